@@ -1,0 +1,1 @@
+//! The C API of rooftrace as librooftrace.so and librooftrace.a.

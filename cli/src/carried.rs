@@ -1,0 +1,1 @@
+//! The libraries that the command carries inside it.

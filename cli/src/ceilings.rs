@@ -1,0 +1,9 @@
+//! `rooftrace ceilings`.
+
+/// Not built yet
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`ceilings` is not built yet")
+}

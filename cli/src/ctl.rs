@@ -1,0 +1,9 @@
+//! `rooftrace ctl`.
+
+/// Not built yet
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`ctl` is not built yet")
+}

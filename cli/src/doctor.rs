@@ -1,0 +1,9 @@
+//! `rooftrace doctor`.
+
+/// Not built yet
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`doctor` is not built yet")
+}

@@ -1,0 +1,1 @@
+//! Finds and opens a shared library and its dependencies, and explains failures.

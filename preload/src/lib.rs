@@ -1,0 +1,1 @@
+//! The library that rooftrace preloads into unmodified programs.

@@ -1,0 +1,8 @@
+//! Roofline arithmetic for AMD GPUs: peaks, costs, counters and aggregation.
+#![forbid(unsafe_code)]
+
+mod cost;
+mod device;
+
+pub use cost::{Cost, Precision};
+pub use device::Device;

@@ -1,0 +1,1 @@
+//! A simulated ROCm, for tests and the demo.

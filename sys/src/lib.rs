@@ -1,0 +1,1 @@
+//! Bindings to AMD's rocprofiler-sdk, resolved at run time.

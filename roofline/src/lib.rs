@@ -3,6 +3,7 @@
 
 mod cost;
 mod device;
+pub mod models;
 
 pub use cost::{Cost, Precision};
 pub use device::Device;

@@ -1,0 +1,1 @@
+//! Cost models: FLOPs and bytes from shapes and types.

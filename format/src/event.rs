@@ -20,7 +20,7 @@ pub enum Event<'a> {
     Thread(&'a Thread),
     Dispatch(&'a Dispatch),
     Copy(&'a MemoryCopy),
-    Op(&'a Op<'a>),
+    Op(Op<'a>),
     ClassChange(&'a ClassChange),
     Counters(&'a CounterSample),
     Marker(&'a Marker),
@@ -202,7 +202,7 @@ pub struct Origin {
     pub unattributed: Option<Unattributed>,
     pub tid: u32,
     /// Matches one of an op's [`launches`](Op::launches), which Perfetto draws as an arrow.
-    /// Below 2⁵⁶; 0 for none.
+    /// Below 2⁴⁸; 0 for none.
     pub launch: u64,
     /// Launched before the latest reset, so it is warm-up although it follows the marker.
     pub before_reset: bool,

@@ -1,6 +1,36 @@
 //! The event model of rooftrace, written and read as a Perfetto trace.
+//!
+//! ```
+//! use rooftrace_format::{Event, Process, Reader, Writer};
+//!
+//! let mut writer = Writer::new(Vec::new());
+//! writer.write(Event::Process(&Process { pid: 42, ..Process::default() }))?;
+//! writer.write(Event::End)?;
+//! writer.flush()?;
+//!
+//! let mut reader = Reader::new(writer.get_ref().as_slice());
+//! assert!(matches!(reader.next_event()?, Some(Event::Process(process)) if process.pid == 42));
+//! assert_eq!(reader.next_event()?, Some(Event::End));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
 
+mod chunk;
+mod decoder;
+mod error;
 mod event;
+mod names;
+mod perfetto;
+mod reader;
+mod record;
+mod sequence;
+mod slices;
+mod wire;
+mod writer;
 
+pub use chunk::{FORMAT_VERSION, is_trace};
+pub use error::ReadError;
 pub use event::*;
+pub use names::{printable, short_name};
+pub use reader::Reader;
+pub use writer::{MAX_TEXT_BYTES, Writer};

@@ -1,0 +1,198 @@
+//! The file's frame: a signature, then packets that each hold one compressed chunk.
+
+use std::io::{self, BufReader, Read, Write};
+
+use zlib_rs::{Deflate, DeflateFlush, Inflate, InflateFlush, Status};
+
+use crate::error::{Damage, ReadError};
+use crate::perfetto::{TRACE_PACKET, packet};
+use crate::wire::{Encode, Fields, Value};
+
+/// The version that is written, and the highest that is read.
+pub const FORMAT_VERSION: u8 = 1;
+
+/// A packet with only field 1956, which holds the product's name and then the version's byte.
+const SIGNATURE: &[u8] = b"\x0a\x0d\xa2\x7a\x0arooftrace";
+
+/// The most that a chunk holds, compressed or not.
+const MAX_CHUNK_BYTES: usize = 8 << 20;
+
+const ZLIB_LEVEL: i32 = 2;
+const ZLIB_WINDOW_BITS: u8 = 15;
+
+/// Whether a file that begins with these bytes, 16 or all that it has, is a rooftrace trace.
+pub fn is_trace(first_bytes: &[u8]) -> bool {
+    let shared = first_bytes.len().min(SIGNATURE.len());
+    shared > 0 && first_bytes[..shared] == SIGNATURE[..shared]
+}
+
+pub(crate) struct ChunkWriter<W> {
+    pub sink: W,
+    deflate: Deflate,
+    compressed: Vec<u8>,
+    /// What goes out with the next write. It starts as the signature.
+    frame: Vec<u8>,
+}
+
+impl<W: Write> ChunkWriter<W> {
+    pub fn new(sink: W) -> Self {
+        Self {
+            sink,
+            deflate: Deflate::new(ZLIB_LEVEL, true, ZLIB_WINDOW_BITS),
+            compressed: Vec::new(),
+            frame: [SIGNATURE, &[FORMAT_VERSION]].concat(),
+        }
+    }
+
+    /// Appends the packets as one chunk, in one write.
+    pub fn append(&mut self, packets: &[u8]) -> io::Result<()> {
+        if packets.len() > MAX_CHUNK_BYTES / 2 {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "an event is larger than 4 MiB",
+            ));
+        }
+        let bound = zlib_rs::compress_bound(packets.len());
+        if self.compressed.len() < bound {
+            self.compressed = vec![0; bound];
+        }
+        self.deflate.reset();
+        if self
+            .deflate
+            .compress(packets, &mut self.compressed, DeflateFlush::Finish)
+            != Ok(Status::StreamEnd)
+        {
+            return Err(io::Error::other("compression failed"));
+        }
+        let compressed = &self.compressed[..self.deflate.total_out() as usize];
+        self.frame.nested(TRACE_PACKET, |out| {
+            out.bytes(packet::COMPRESSED_PACKETS, compressed)
+        });
+        let written = self.sink.write_all(&self.frame);
+        self.frame.clear();
+        written
+    }
+}
+
+pub(crate) struct ChunkReader<R> {
+    source: BufReader<R>,
+    inflate: Inflate,
+    frame: Vec<u8>,
+    packets: Vec<u8>,
+    packets_len: usize,
+    chunk_offset: u64,
+    next_offset: u64,
+    pub was_cut: bool,
+}
+
+impl<R: Read> ChunkReader<R> {
+    pub fn new(source: R) -> Self {
+        Self {
+            source: BufReader::new(source),
+            inflate: Inflate::new(true, ZLIB_WINDOW_BITS),
+            frame: Vec::new(),
+            // Only the pages that are used take memory.
+            packets: vec![0; MAX_CHUNK_BYTES],
+            packets_len: 0,
+            chunk_offset: 0,
+            next_offset: 0,
+            was_cut: false,
+        }
+    }
+
+    #[inline]
+    pub fn packets(&self) -> &[u8] {
+        &self.packets[..self.packets_len]
+    }
+
+    pub fn locate(&self, damage: Damage) -> ReadError {
+        ReadError::Corrupt {
+            offset: self.chunk_offset,
+            what: damage.0,
+        }
+    }
+
+    /// Moves to the next whole chunk. False if there is none.
+    pub fn advance(&mut self) -> Result<bool, ReadError> {
+        self.packets_len = 0;
+        if self.next_offset == 0 && !self.read_signature()? {
+            return Ok(false);
+        }
+        self.chunk_offset = self.next_offset;
+        let Some(length) = self.read_frame_length()? else {
+            return Ok(false);
+        };
+        let whole = self.fill_frame(length)?;
+        let mut fields = Fields(&self.frame);
+        let compressed = match fields.next() {
+            Ok(Some((packet::COMPRESSED_PACKETS, Value::Bytes(bytes))))
+                if whole && fields.0.is_empty() =>
+            {
+                bytes
+            }
+            Ok(None) | Err(_) if !whole => {
+                self.was_cut = true;
+                return Ok(false);
+            }
+            _ => return Err(self.locate(Damage("its two lengths disagree"))),
+        };
+        self.inflate.reset(true);
+        match self
+            .inflate
+            .decompress(compressed, &mut self.packets, InflateFlush::Finish)
+        {
+            Ok(Status::StreamEnd) => self.packets_len = self.inflate.total_out() as usize,
+            Ok(_) => {
+                return Err(self.locate(Damage("it does not decompress within the limit of 8 MiB")));
+            }
+            Err(_) => {
+                return Err(self.locate(Damage("it does not decompress, or fails its checksum")));
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reads that many bytes. False if the file ends first.
+    fn fill_frame(&mut self, length: usize) -> io::Result<bool> {
+        self.frame.clear();
+        let got = (&mut self.source)
+            .take(length as u64)
+            .read_to_end(&mut self.frame)?;
+        self.next_offset += got as u64;
+        Ok(got == length)
+    }
+
+    fn read_signature(&mut self) -> Result<bool, ReadError> {
+        let whole = self.fill_frame(SIGNATURE.len() + 1)?;
+        if !self.frame.is_empty() && !is_trace(&self.frame) {
+            return Err(ReadError::NotATrace);
+        }
+        self.was_cut = !whole;
+        match self.frame.get(SIGNATURE.len()) {
+            Some(&found) if found > FORMAT_VERSION => Err(ReadError::NewerFormat { found }),
+            Some(0) => Err(ReadError::NotATrace),
+            _ => Ok(whole),
+        }
+    }
+
+    fn read_frame_length(&mut self) -> Result<Option<usize>, ReadError> {
+        if !self.fill_frame(1)? {
+            return Ok(None);
+        }
+        if self.frame[0] != SIGNATURE[0] {
+            return Err(self.locate(Damage("it does not begin as a packet")));
+        }
+        let mut length = 0;
+        for shift in [0, 7, 14, 21] {
+            if !self.fill_frame(1)? {
+                self.was_cut = true;
+                return Ok(None);
+            }
+            length |= usize::from(self.frame[0] & 0x7f) << shift;
+            if self.frame[0] < 0x80 && length <= MAX_CHUNK_BYTES {
+                return Ok(Some(length));
+            }
+        }
+        Err(self.locate(Damage("it claims more than the limit of 8 MiB")))
+    }
+}

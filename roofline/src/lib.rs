@@ -1,9 +1,45 @@
 //! Roofline arithmetic for AMD GPUs: peaks, costs, counters and aggregation.
+//!
+//! ```
+//! use rooftrace_roofline::{Bound, Ceilings, Device, Floor, Precision};
+//!
+//! let mi300x = Device {
+//!     arch: "gfx942".into(),
+//!     compute_units: 304,
+//!     clock_mhz: 2100,
+//!     memory_bus_bits: 8192,
+//!     memory_clock_mhz: 1300,
+//!     ..Device::default()
+//! };
+//! let peaks = Ceilings::vendor(&mi300x).unwrap();
+//!
+//! // A 4096 x 4096 matrix of f16 times a vector.
+//! let weights = 4096.0 * 4096.0;
+//! let floor = Floor {
+//!     compute_ns: Floor::declared_compute_ns(2.0 * weights, Some(Precision::F16), &peaks),
+//!     memory_ns: Floor::memory_ns(2.0 * weights, &peaks),
+//! };
+//! assert_eq!(floor.bound(), Some(Bound::Memory));
+//! assert_eq!(floor.allowed_ns().map(f64::round), Some(6302.0));
+//! ```
 #![forbid(unsafe_code)]
 
+mod ceilings;
 mod cost;
+pub mod counters;
 mod device;
+mod figure;
 pub mod models;
+mod roof;
+mod vendor;
 
+pub use ceilings::{Ceilings, Level, Unit};
 pub use cost::{Cost, Precision};
 pub use device::Device;
+pub use figure::{Basis, Figure, Sum};
+pub use roof::{Bound, Floor};
+
+/// An architecture's name without features such as `:xnack-`.
+fn target(arch: &str) -> &str {
+    arch.split_once(':').map_or(arch, |(name, _)| name).trim()
+}

@@ -8,7 +8,7 @@ mod emitter;
 mod found;
 mod gpus;
 mod markers;
-mod number;
+pub mod number;
 mod output;
 mod progress;
 mod recording;
@@ -17,7 +17,7 @@ mod run;
 mod sniff;
 mod table;
 mod tables;
-mod text;
+pub mod text;
 
 use std::path::PathBuf;
 

@@ -1,0 +1,57 @@
+//! What must hold for any bytes. The fuzz target and the property tests share it.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::elf::Elf;
+use crate::{alias, cache, linker, name, process};
+
+/// Takes `bytes` as a library, as the linker's cache, as a file name and as a search path.
+pub fn check(bytes: &[u8]) {
+    match Elf::parse(bytes, None) {
+        Ok(elf) => {
+            let lists = [elf.soname, elf.rpath, elf.runpath];
+            for text in lists.iter().flatten().chain(elf.needed.iter().take(8)) {
+                assert!(!text.as_bytes().contains(&0));
+                check_name(text);
+            }
+        }
+        Err(defect) => assert!(!defect.to_string().contains(char::is_control)),
+    }
+    for (name, path) in cache::entries(bytes).take(64) {
+        assert!(name.len() < bytes.len() && path.as_os_str().len() < bytes.len());
+    }
+    let name = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+    check_name(OsStr::from_bytes(name));
+}
+
+fn check_name(text: &OsStr) {
+    assert!(!name::shown(text).contains(char::is_control));
+    if let Some(text) = text.to_str() {
+        let stem = name::stem_of(text);
+        let rebuilt = match name::version_of(text.as_ref(), stem) {
+            None => stem.to_owned(),
+            Some("") => format!("{stem}.so"),
+            Some(version) => {
+                assert!(name::major_of(text.as_ref(), stem).is_some());
+                format!("{stem}.so.{version}")
+            }
+        };
+        assert_eq!(rebuilt, text);
+        let bare = format!("{stem}.so");
+        assert!(name::preference(bare.as_ref(), stem) <= name::preference(text.as_ref(), stem));
+    }
+    for directory in linker::expand(text, Path::new("/origin")) {
+        assert!(!directory.as_os_str().as_bytes().contains(&b'$'));
+    }
+    if text.len() < 4096 {
+        let header = process::own_header().expect("the process has an ELF header");
+        let image = alias::image(&header, text, text.as_ref());
+        let elf = Elf::parse(&image[..], process::architecture()).expect("an alias is a library");
+        assert_eq!(
+            (elf.soname.as_deref(), &elf.needed[..]),
+            (Some(text), &[text.to_owned()][..])
+        );
+    }
+}

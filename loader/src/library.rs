@@ -1,0 +1,94 @@
+//! An open library.
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+
+use crate::closure::Dependency;
+use crate::process::{self, Handle, Mapped};
+use crate::{alias, name};
+
+/// An open shared library. It is never closed, so its symbols stay valid.
+#[derive(Clone, Debug)]
+pub struct Library {
+    handle: Handle,
+    path: PathBuf,
+    pub(crate) passed_over: Vec<String>,
+}
+
+impl Library {
+    /// The first copy of `stem`, such as `libamdhip64`, that this process has mapped under any
+    /// version or file name. Nothing new is opened.
+    pub fn mapped(stem: &str) -> Option<Self> {
+        let stem = name::stem_of(stem);
+        process::mapped()
+            .iter()
+            .filter(|object| object.is(stem))
+            .find_map(Self::adopt)
+    }
+
+    pub(crate) fn adopt(object: &Mapped) -> Option<Self> {
+        Some(Self {
+            handle: Handle::of_mapped(&object.name)?,
+            path: object.path(),
+            passed_over: Vec::new(),
+        })
+    }
+
+    /// Opens `path`, whose `dependencies` each come before whatever needs them.
+    pub(crate) fn open(path: &Path, dependencies: &[Dependency]) -> Result<Self, String> {
+        let mut helpers = Vec::new();
+        let opened =
+            open_dependencies(dependencies, &mut helpers).and_then(|()| Handle::open(path));
+        if opened.is_err() {
+            // What is left mapped would stand in for the next candidate's dependencies.
+            for helper in helpers.into_iter().rev() {
+                // SAFETY: nothing has seen these handles.
+                unsafe { helper.close() };
+            }
+        }
+        Ok(Self {
+            handle: opened?,
+            path: path.to_owned(),
+            passed_over: Vec::new(),
+        })
+    }
+
+    /// The absolute path that the library was opened by.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The address of a symbol of this library, or of one that it depends on.
+    pub fn symbol(&self, name: &CStr) -> Option<NonNull<c_void>> {
+        self.handle.symbol(name)
+    }
+
+    /// The unusable files that the search met before this one, a line each.
+    pub fn passed_over(&self) -> &[String] {
+        &self.passed_over
+    }
+
+    /// Makes a later `dlopen` or `DT_NEEDED` of `name` mean this library, unless the name is taken.
+    pub(crate) fn answer_to(&self, name: &OsStr) -> Result<(), String> {
+        let is_taken = |object: &Mapped| object.soname.as_deref() == Some(name);
+        if process::mapped().iter().any(is_taken) || Handle::of_mapped(name.as_ref()).is_some() {
+            return Ok(());
+        }
+        alias::create(name, &self.path).map(drop)
+    }
+}
+
+fn open_dependencies(dependencies: &[Dependency], opened: &mut Vec<Handle>) -> Result<(), String> {
+    // A library opened by path inherits no `RPATH`, so once one needs help they all get it.
+    if dependencies.iter().all(Dependency::is_found_by_linker) {
+        return Ok(());
+    }
+    for dependency in dependencies {
+        opened.push(Handle::open(dependency.path())?);
+        if dependency.needs_alias {
+            opened.push(alias::create(dependency.name(), dependency.path())?);
+        }
+    }
+    Ok(())
+}

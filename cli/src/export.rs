@@ -1,9 +1,206 @@
-//! `rooftrace export`.
+//! `rooftrace export`: a run's dispatches, for other tools.
 
-/// Not built yet
+mod agents;
+mod parquet;
+mod rocprofv3;
+mod rows;
+mod statistics;
+mod survey;
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+use crate::import::{Inputs, Output, Run, say};
+use rocprofv3::{CounterCollection, KernelTrace};
+use statistics::Statistics;
+use survey::Survey;
+
+/// Write a run's dispatches as rocprofv3's CSV files, or as Parquet
+///
+/// Like a report, an export leaves out the warm-up before a reset.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  rooftrace export rooftrace-out -o csv/           Kernel trace, statistics and agents
+  rooftrace export rooftrace-out -o trace.csv      The kernel trace alone
+  rooftrace export rooftrace-out --format stats    Totals per kernel, on standard output
+  rooftrace export node*/ -o fleet.parquet         For DuckDB or Spark")]
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
 
-pub fn main(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`export` is not built yet")
+    /// What to write [default: parquet if -o ends in .parquet, else csv]
+    #[arg(long)]
+    format: Option<Format>,
+
+    /// A folder, a file, or - for standard output [default: rooftrace-export/; - for stats]
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// rocprofv3's kernel trace; in a folder, its statistics, agents and counters too
+    Csv,
+    /// rocprofv3's kernel statistics alone
+    Stats,
+    /// A row per dispatch, with its op, cost, rank and host
+    Parquet,
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let (format, path) = format_and_path(args.format, args.output)?;
+    let run = args.inputs.select()?;
+    let survey = Survey::of(&run)?;
+    let mut files = Files::at(path, &run)?;
+    match format {
+        Format::Csv => write_csv(&run, &survey, &mut files)?,
+        Format::Stats => {
+            let mut statistics = Statistics::default();
+            rows::for_each(&run, &survey, |row| {
+                statistics.add(row);
+                Ok(())
+            })?;
+            files.write("_kernel_stats.csv", |out| statistics.write(out))?;
+        }
+        Format::Parquet => files.write(".parquet", |out| parquet::write(&run, &survey, out))?,
+    }
+    let written = files.commit()?;
+    survey.warn();
+    say(&format!(
+        "wrote {} dispatches to {written}",
+        survey.dispatches()
+    ));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn format_and_path(format: Option<Format>, path: Option<PathBuf>) -> Result<(Format, PathBuf)> {
+    let named = path.as_deref().and_then(format_of_name);
+    let format = format.or(named).unwrap_or(Format::Csv);
+    let path = path.unwrap_or_else(|| match format {
+        Format::Stats => "-".into(),
+        _ => "rooftrace-export/".into(),
+    });
+    if named.is_some_and(|named| (named == Format::Parquet) != (format == Format::Parquet)) {
+        bail!(
+            "{} is named for another format than --format gives; change one of them",
+            path.display()
+        );
+    }
+    if format == Format::Parquet && path == Path::new("-") && io::stdout().is_terminal() {
+        bail!("Parquet is binary; redirect standard output, or give -o a file");
+    }
+    Ok((format, path))
+}
+
+fn format_of_name(path: &Path) -> Option<Format> {
+    match path.extension()?.to_ascii_lowercase().to_str()? {
+        _ if path.is_dir() => None,
+        "csv" => Some(Format::Csv),
+        "parquet" | "pq" => Some(Format::Parquet),
+        _ => None,
+    }
+}
+
+fn write_csv(run: &Run, survey: &Survey, files: &mut Files<'_>) -> Result<()> {
+    let whole_set = files.is_folder;
+    let mut trace = KernelTrace::new(files.create("_kernel_trace.csv")?)?;
+    let mut counters = match whole_set && survey.has_counters() {
+        true => Some(CounterCollection::new(
+            files.create("_counter_collection.csv")?,
+        )?),
+        false => None,
+    };
+    let mut statistics = Statistics::default();
+    let mut agents = agents::Agents::default();
+    rows::for_each(run, survey, |row| {
+        statistics.add(row);
+        let ids = trace.add(row, agents.number(row))?;
+        counters.as_mut().map_or(Ok(()), |file| file.add(row, ids))
+    })?;
+    files.finished.push(trace.finish()?);
+    if let Some(counters) = counters {
+        files.finished.push(counters.finish()?);
+    }
+    if whole_set {
+        files.write("_kernel_stats.csv", |out| statistics.write(out))?;
+        files.write("_agent_info.csv", |out| agents.write(out))?;
+    }
+    Ok(())
+}
+
+/// What an export writes. None of it appears until all of it is written.
+struct Files<'a> {
+    path: PathBuf,
+    is_folder: bool,
+    run: &'a Run,
+    finished: Vec<Output>,
+    /// Folders made for it, innermost first, to be removed if it fails.
+    made: Vec<PathBuf>,
+}
+
+impl<'a> Files<'a> {
+    fn at(path: PathBuf, run: &'a Run) -> Result<Self> {
+        let names_file = match path.metadata() {
+            Ok(existing) => !existing.is_dir(),
+            Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => false,
+            Err(_) => format_of_name(&path).is_some(),
+        };
+        let is_folder = !names_file && path != Path::new("-");
+        let absent = |folder: &&Path| is_folder && *folder != Path::new("") && !folder.exists();
+        let files = Self {
+            made: (path.ancestors().take_while(absent).map(Path::to_owned)).collect(),
+            path,
+            is_folder,
+            run,
+            finished: Vec::new(),
+        };
+        if is_folder {
+            std::fs::create_dir_all(&files.path)
+                .with_context(|| format!("cannot create {}", files.path.display()))?;
+        }
+        Ok(files)
+    }
+
+    /// In a folder, a file is named by its run and this ending.
+    fn create(&self, ending: &str) -> Result<Output> {
+        let plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+        let name = self.run.name().replace(|c| !plain(c), "_");
+        let path = match self.is_folder {
+            true => (self.path).join(format!("{}{ending}", name.trim_start_matches('.'))),
+            false => self.path.clone(),
+        };
+        Output::create(&path, &self.run.files())
+    }
+
+    fn write(&mut self, ending: &str, fill: impl FnOnce(&mut Output) -> Result<()>) -> Result<()> {
+        let mut output = self.create(ending)?;
+        fill(&mut output)?;
+        io::Write::flush(&mut output)?;
+        self.finished.push(output);
+        Ok(())
+    }
+
+    /// Returns what to call the result.
+    fn commit(mut self) -> Result<String> {
+        let name = |output: &Output| match output.path().to_string_lossy() {
+            name if name == "-" => "standard output".to_owned(),
+            name => name.into_owned(),
+        };
+        let names: Vec<_> = self.finished.iter().map(name).collect();
+        self.finished.drain(..).try_for_each(Output::commit)?;
+        self.made.clear();
+        Ok(names.join(", "))
+    }
+}
+
+impl Drop for Files<'_> {
+    fn drop(&mut self) {
+        self.finished.clear();
+        for folder in &self.made {
+            _ = std::fs::remove_dir(folder);
+        }
+    }
 }

@@ -24,8 +24,11 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rooftrace_format::Event;
 
+pub use columns::Kind;
 pub use output::Output;
+pub use progress::Progress;
 pub use run::Run;
+pub use table::{HEAD_BYTES, Row, Table};
 pub use text::defuse_formula;
 
 /// Takes the events of a run, in order.
@@ -133,6 +136,6 @@ fn names(runs: &[Run]) -> String {
 }
 
 /// Messages quote the names and contents of files, which must not control the terminal.
-fn say(message: &str) {
+pub fn say(message: &str) {
     rooftrace::say(&rooftrace_format::printable(message));
 }

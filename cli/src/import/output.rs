@@ -2,18 +2,68 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use rustix::fs::{AtFlags, CWD, linkat};
 use tempfile::TempPath;
 
-/// Written under a temporary name until [`commit`](Self::commit); dropping it leaves nothing.
+/// A draft until [`commit`](Self::commit); dropping it leaves nothing.
 pub struct Output {
     writer: BufWriter<Box<dyn Write + Send>>,
     path: PathBuf,
-    /// The temporary file, and the file that it will become.
-    pending: Option<(TempPath, PathBuf)>,
+    /// The draft, and the file that it will become.
+    pending: Option<(Draft, PathBuf)>,
+}
+
+enum Draft {
+    /// It has no name yet, so not even a kill leaves it behind.
+    Nameless(File),
+    /// For file systems without `O_TMPFILE`, such as NFS.
+    Hidden(TempPath),
+}
+
+impl Draft {
+    fn create(folder: &Path, mode: u32) -> io::Result<(File, Self)> {
+        let mut options = File::options();
+        options.write(true).mode(mode).custom_flags(libc::O_TMPFILE);
+        if let Ok(file) = options.open(folder)
+            && path_of(&file).exists()
+        {
+            return Ok((file.try_clone()?, Self::Nameless(file)));
+        }
+        let (file, path) = hidden()
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(folder)
+            // The message would name the hidden file.
+            .map_err(|error| io::Error::from(error.kind()))?
+            .into_parts();
+        Ok((file, Self::Hidden(path)))
+    }
+
+    fn rename(self, target: &Path) -> io::Result<()> {
+        let path = match self {
+            Self::Hidden(path) => path,
+            Self::Nameless(file) => {
+                let flags = AtFlags::SYMLINK_FOLLOW;
+                let link = |name: &Path| Ok(linkat(CWD, path_of(&file), CWD, name, flags)?);
+                hidden().make_in(folder_of(target), link)?.into_temp_path()
+            }
+        };
+        path.persist(target).map_err(|failure| failure.error)
+    }
+}
+
+fn hidden() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".rooftrace-");
+    builder
+}
+
+fn path_of(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 impl Output {
@@ -60,22 +110,18 @@ impl Output {
         if !folder.is_dir() {
             bail!("{}: there is no folder {}", failure(), folder.display());
         }
-        let (file, temporary) = tempfile::Builder::new()
-            .prefix(".rooftrace-")
-            .permissions(Permissions::from_mode(mode))
-            .tempfile_in(folder)
-            .map_err(|error| io::Error::from(error.kind()))
-            .with_context(failure)?
-            .into_parts();
-        Ok(new(Box::new(file), Some((temporary, target))))
+        let (file, draft) = Draft::create(folder, mode).with_context(failure)?;
+        Ok(new(Box::new(file), Some((draft, target))))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn commit(mut self) -> Result<()> {
         self.flush()?;
-        if let Some((temporary, target)) = self.pending.take() {
-            temporary
-                .persist(target)
-                .map_err(|error| self.named(error.error))?;
+        if let Some((draft, target)) = self.pending.take() {
+            draft.rename(&target).map_err(|error| self.named(error))?;
         }
         Ok(())
     }

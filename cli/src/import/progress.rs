@@ -13,6 +13,7 @@ pub struct Progress {
     bar: ProgressBar,
     /// When to show the bar; `None` once it is shown, or without a terminal.
     show_at: Cell<Option<Instant>>,
+    muted: bool,
 }
 
 impl Progress {
@@ -25,6 +26,19 @@ impl Progress {
         Self {
             bar,
             show_at: Cell::new(show_at),
+            muted: false,
+        }
+    }
+
+    pub fn muted(mut self) -> Self {
+        self.muted = true;
+        self
+    }
+
+    /// Says something about the input, without tearing the bar.
+    pub fn say(&self, message: &str) {
+        if !self.muted {
+            self.bar.suspend(|| super::say(message));
         }
     }
 

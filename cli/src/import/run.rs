@@ -70,14 +70,22 @@ impl Run {
 
     /// Streams every process in turn. One whose events lack an `End` was cut short.
     pub fn read(&self, visit: &mut Visit<'_>) -> Result<Read> {
-        let progress = Progress::over(&self.files());
+        self.read_with(&Progress::over(&self.files()), visit)
+    }
+
+    /// The same, without repeating the warnings of the first time.
+    pub fn read_again(&self, visit: &mut Visit<'_>) -> Result<Read> {
+        self.read_with(&Progress::over(&self.files()).muted(), visit)
+    }
+
+    fn read_with(&self, progress: &Progress, visit: &mut Visit<'_>) -> Result<Read> {
         let mut seen = HashSet::new();
         let mut cut = false;
         for source in &self.sources {
             match source {
-                Source::Trace(path, _) => cut |= read_trace(path, &progress, &mut seen, visit)?,
-                Source::Rocpd(path) => rocpd::read(path, &progress, visit)?,
-                Source::Tables(recording) => tables::read(recording, &progress, visit)?,
+                Source::Trace(path, _) => cut |= read_trace(path, progress, &mut seen, visit)?,
+                Source::Rocpd(path) => rocpd::read(path, progress, visit)?,
+                Source::Tables(recording) => tables::read(recording, progress, visit)?,
             }
         }
         Ok(Read { cut })
@@ -176,7 +184,7 @@ fn read_trace(
             } = process.clone();
             repeated = start_unix_ns != 0 && !seen.insert((run_id, host, pid, rank, start_unix_ns));
             if repeated {
-                say(&format!(
+                progress.say(&format!(
                     "{} holds process {pid} again, as a copy or a merged trace would; \
                      it is counted once",
                     path.display()

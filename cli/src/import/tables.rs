@@ -13,7 +13,7 @@ use super::markers::{Call, CallId, Markers, Ranges};
 use super::progress::Progress;
 use super::recording::{Recording, prefix};
 use super::table::{LOST_DIGITS, Row, Table};
-use super::{Visit, say, text};
+use super::{Visit, text};
 
 pub fn read(recording: &Recording, progress: &Progress, visit: &mut Visit<'_>) -> Result<()> {
     let main = recording.main_table().context("a recording has no table")?;
@@ -151,7 +151,7 @@ impl Reader<'_, '_> {
             dispatches += 1;
             self.emitter.dispatch(&launch, values)
         })?;
-        times.check(table)?;
+        times.check(table, self.progress)?;
         if joined < counts.dispatches.len() {
             self.emitter.send(Event::Warning(&format!(
                 "{} counted dispatches are not in {}, and are left out",
@@ -192,7 +192,7 @@ impl Reader<'_, '_> {
                 previous = Some(((id, pass), place));
                 place.map_or(Ok(()), |place| counts.add(place, pass, row, &layout))
             })?;
-            times.check(table)?;
+            times.check(table, self.progress)?;
         }
         if strays > 0 {
             self.emitter.send(Event::Warning(&format!(
@@ -278,7 +278,7 @@ impl TimeDigits {
         self.first.get_or_insert((row.offset, interval.start_ns));
     }
 
-    fn check(&self, table: &Table) -> Result<()> {
+    fn check(&self, table: &Table, progress: &Progress) -> Result<()> {
         /// Fewer rows may all end in zero by chance, as some GPUs' clocks tick every 10 ns.
         const BEYOND_CHANCE: u64 = 8;
         let Some((offset, time)) = self.first.filter(|_| !self.some_exact) else {
@@ -292,7 +292,7 @@ impl TimeDigits {
             return Err(fault(LOST_DIGITS));
         }
         let doubt = fault("if a spreadsheet saved this file, each duration may be 9 ns off");
-        say(&format!("warning: {doubt}"));
+        progress.say(&format!("warning: {doubt}"));
         Ok(())
     }
 }

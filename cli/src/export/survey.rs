@@ -1,0 +1,207 @@
+//! The first of an export's two passes. A dispatch's row depends on events that may follow it:
+//! a reset, the cost of its op, the counters of its like.
+
+use anyhow::{Result, bail};
+use foldhash::HashMap;
+use rooftrace_format::{CounterSample, Dispatch, Event, LaunchShape, MarkerKind, OpRole, Process};
+use rooftrace_roofline::counters::{Counts, Health, Samples};
+
+use crate::import::{Run, say};
+
+pub struct Survey {
+    pub processes: Vec<Surveyed>,
+    cut: bool,
+}
+
+#[derive(Default)]
+pub struct Surveyed {
+    pub process: Process,
+    pub complete: bool,
+    /// How many dispatches the trace holds, and how many of them precede the last reset.
+    pub recorded: u64,
+    pub before_reset: u64,
+    pub classes: Vec<ClassCost>,
+    pub counted: HashMap<Like, Counted>,
+    kept: u64,
+    lost: u64,
+    archs: Vec<String>,
+}
+
+/// The GPU, kernel and launch shape that like dispatches share.
+pub type Like = (u32, u32, LaunchShape);
+
+pub fn like(dispatch: &Dispatch) -> Like {
+    (dispatch.gpu, dispatch.kernel, dispatch.shape)
+}
+
+/// A dispatch's part in its op's cost goes by its time.
+pub fn weight(dispatch: &Dispatch) -> u128 {
+    dispatch.interval.duration_ns().unwrap_or(0).max(1).into()
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ClassCost {
+    pub calls: u64,
+    pub flops: Declared,
+    pub bytes: Declared,
+    pub weight: u128,
+}
+
+/// A total over the calls that declared it.
+#[derive(Clone, Copy, Default)]
+pub struct Declared {
+    sum: i128,
+    calls: i128,
+}
+
+impl Declared {
+    fn add(&mut self, amount: impl Into<i128>, calls: i64) {
+        self.sum = self.sum.saturating_add(amount.into());
+        self.calls += i128::from(calls);
+    }
+
+    pub fn total(self) -> Option<u128> {
+        (self.calls > 0).then_some(self.sum.max(0).unsigned_abs())
+    }
+
+    /// Whether only some of that many calls declared it.
+    pub fn is_partial(self, calls: u64) -> bool {
+        (1..i128::from(calls)).contains(&self.calls)
+    }
+}
+
+#[derive(Default)]
+pub struct Counted {
+    pub samples: Vec<Vec<(String, f64)>>,
+    /// The mean work of one dispatch.
+    pub each: Counts,
+    /// How many of the like dispatches ran while counters were on.
+    pub serialised: usize,
+}
+
+impl Survey {
+    pub fn of(run: &Run) -> Result<Self> {
+        let mut processes: Vec<Surveyed> = Vec::new();
+        let read = run.read(&mut |event| {
+            if let Event::Process(process) = event {
+                processes.push(Surveyed {
+                    process: process.clone(),
+                    ..Surveyed::default()
+                });
+            } else if let Some(current) = processes.last_mut() {
+                current.add(event);
+            }
+            Ok(())
+        })?;
+        processes.iter_mut().for_each(Surveyed::apply_formulas);
+        let survey = Self {
+            processes,
+            cut: read.cut,
+        };
+        if survey.dispatches() == 0 {
+            let when = match survey.sum(|process| process.recorded) {
+                0 => "",
+                _ => " after its last reset",
+            };
+            bail!(
+                "{} holds no dispatch{when}, so there is nothing to export",
+                rooftrace_format::printable(run.name())
+            );
+        }
+        Ok(survey)
+    }
+
+    pub fn dispatches(&self) -> u64 {
+        self.sum(|process| process.kept)
+    }
+
+    pub fn has_counters(&self) -> bool {
+        let mut counted = self.processes.iter().flat_map(|p| p.counted.values());
+        counted.any(|like| !like.samples.is_empty())
+    }
+
+    /// Says what a report would, since rocprofv3's columns have no place for it.
+    pub fn warn(&self) {
+        if self.processes.iter().any(|p| p.process.simulated) {
+            say("these dispatches are simulated, not measured on a GPU");
+        }
+        if self.cut || self.processes.iter().any(|process| !process.complete) {
+            say("warning: a recording did not end in good order, so the export is incomplete");
+        }
+        match self.sum(|process| process.lost) {
+            0 => {}
+            lost => say(&format!("warning: {lost} records were lost in recording")),
+        }
+        match self.sum(|process| process.recorded - process.kept) {
+            0 => {}
+            count => say(&format!("left out {count} dispatches before the reset")),
+        }
+    }
+
+    fn sum(&self, of: fn(&Surveyed) -> u64) -> u64 {
+        self.processes.iter().map(of).fold(0, u64::saturating_add)
+    }
+}
+
+impl Surveyed {
+    fn add(&mut self, event: Event<'_>) {
+        match event {
+            Event::Gpu(gpu) => self.archs.push(gpu.arch.clone()),
+            Event::Class(_) => self.classes.push(ClassCost::default()),
+            Event::Dispatch(dispatch) => {
+                self.recorded += 1;
+                if !dispatch.origin.before_reset {
+                    self.kept += 1;
+                    self.classes[dispatch.origin.class as usize].weight += weight(dispatch);
+                    if dispatch.serialised {
+                        self.counted.entry(like(dispatch)).or_default().serialised += 1;
+                    }
+                }
+            }
+            Event::Op(op) if op.role == OpRole::Call => {
+                let class = &mut self.classes[op.class as usize];
+                class.calls = class.calls.saturating_add(1);
+                (class.flops).add(op.flops.unwrap_or(0), op.flops.is_some().into());
+                (class.bytes).add(op.bytes.unwrap_or(0), op.bytes.is_some().into());
+            }
+            Event::ClassChange(change) => {
+                let class = &mut self.classes[change.class as usize];
+                class.calls = class.calls.saturating_add(change.calls);
+                class.flops.add(change.flops, change.calls_with_flops);
+                class.bytes.add(change.bytes, change.calls_with_bytes);
+            }
+            Event::Counters(CounterSample {
+                gpu,
+                kernel,
+                shape,
+                values,
+            }) => {
+                let counted = self.counted.entry((*gpu, *kernel, *shape)).or_default();
+                counted.samples.push(values.clone());
+            }
+            Event::Marker(marker) if marker.kind() == MarkerKind::Reset => {
+                (self.before_reset, self.kept, self.lost) = (self.recorded, 0, 0);
+                self.classes.fill(ClassCost::default());
+                (self.counted.values_mut()).for_each(|counted| counted.serialised = 0);
+            }
+            Event::Loss(loss) => self.lost = self.lost.saturating_add(loss.total()),
+            Event::End => self.complete = true,
+            _ => {}
+        }
+    }
+
+    fn apply_formulas(&mut self) {
+        let mut health = vec![Health::default(); self.archs.len()];
+        let mut totals = Vec::new();
+        for (&(gpu, ..), counted) in &mut self.counted {
+            if let Some(mut samples) = Samples::new(&self.archs[gpu as usize]) {
+                counted.samples.iter().for_each(|one| samples.add(one));
+                health[gpu as usize].merge(samples.health());
+                totals.push((gpu, samples, counted));
+            }
+        }
+        for (gpu, samples, counted) in totals {
+            counted.each = samples.counts(1, false, health[gpu as usize]);
+        }
+    }
+}

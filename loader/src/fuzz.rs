@@ -55,3 +55,42 @@ fn check_name(text: &OsStr) {
         );
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_damaged_library_is_read_or_refused(
+            changes in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 0..6),
+            missing_bytes in prop_oneof![4 => Just(0), 1 => 0..400usize],
+        ) {
+            let header = process::own_header().unwrap();
+            let mut image = alias::image(&header, "liba.so.1".as_ref(), "libb.so".as_ref());
+            image.truncate(image.len().saturating_sub(missing_bytes).max(1));
+            if missing_bytes > 0 {
+                let defect = Elf::parse(&image[..], None).unwrap_err();
+                prop_assert!(defect.to_string().starts_with("is cut short"), "{defect}");
+            }
+            for (index, byte) in changes {
+                *index.get_mut(&mut image) = byte;
+            }
+            check(&image);
+        }
+
+        #[test]
+        fn any_name_is_split_without_loss(name in r"(lib|\.so|\.|[0-9]{1,25}|git|\$ORIGIN|[$:/é\n]){0,8}") {
+            check(name.as_bytes());
+        }
+    }
+}

@@ -218,3 +218,79 @@ fn hidden(gpu_count: usize, variable: impl Fn(&str) -> Option<OsString>) -> Opti
         fix: format!("unset {name}, or set it to the number of a GPU, counting from 0"),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NODES: &str = "sys/class/kfd/kfd/topology/nodes";
+    const CPU: (&str, &str) = ("0/properties", "simd_count 0\ndrm_render_minor 0\n");
+    const GPU: (&str, &str) = ("1/properties", "simd_count 80\ndrm_render_minor 128\n");
+    const KFD: (&str, &str) = ("/dev/kfd", "");
+    const RENDER: (&str, &str) = ("/dev/dri/renderD128", "");
+
+    /// A path without a leading slash is a topology node's.
+    fn causes(files: &[(&str, &str)], variables: &[(&str, &str)]) -> Vec<String> {
+        let root = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let name = name
+                .strip_prefix('/')
+                .map_or(Path::new(NODES).join(name), PathBuf::from);
+            let path = root.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let variable = |name: &str| variables.iter().find(|v| v.0 == name).map(|v| v.1.into());
+        obstacles(root.path(), variable)
+            .into_iter()
+            .map(|obstacle| obstacle.cause)
+            .collect()
+    }
+
+    #[test]
+    fn each_machine_gets_its_own_cause() {
+        let card = [
+            ("/sys/bus/pci/devices/a/vendor", "0x1002\n"),
+            ("/sys/bus/pci/devices/a/class", "0x120000\n"),
+        ];
+        for (files, cause) in [
+            (&[][..], "has no AMD GPU"),
+            (&[("/dev/dxg", "")], "WSL"),
+            (&card, "driver is not loaded"),
+            (&[CPU, KFD], "offers this process no GPU"),
+            (&[CPU], "/dev/kfd does not exist"),
+            (&[CPU, GPU, KFD], "/dev/dri/renderD128 does not exist"),
+        ] {
+            let causes = causes(files, &[]);
+            assert!(causes.len() == 1 && causes[0].contains(cause), "{causes:?}");
+        }
+    }
+
+    #[test]
+    fn a_variable_is_blamed_only_if_it_hides_every_gpu() {
+        for (variables, blamed) in [
+            (&[][..], None),
+            (&[("HIP_VISIBLE_DEVICES", "0,7")], None),
+            (
+                &[("HIP_VISIBLE_DEVICES", "0"), ("CUDA_VISIBLE_DEVICES", "-1")],
+                None,
+            ),
+            (&[("ROCR_VISIBLE_DEVICES", "GPU-4b2c")], None),
+            (
+                &[("ROCR_VISIBLE_DEVICES", "")],
+                Some("ROCR_VISIBLE_DEVICES=\"\""),
+            ),
+            (
+                &[("HIP_VISIBLE_DEVICES", "1")],
+                Some("HIP_VISIBLE_DEVICES=\"1\""),
+            ),
+            (
+                &[("CUDA_VISIBLE_DEVICES", "-1")],
+                Some("CUDA_VISIBLE_DEVICES=\"-1\""),
+            ),
+        ] {
+            let expected = Vec::from_iter(blamed.map(|set| format!("{set} hides every GPU")));
+            assert_eq!(causes(&[CPU, GPU, KFD, RENDER], variables), expected);
+        }
+    }
+}

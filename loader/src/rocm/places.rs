@@ -174,7 +174,7 @@ fn beside_rocprofv3() -> Vec<PathBuf> {
 }
 
 /// `rocm`, then each `rocm-X.Y.Z`, newest first.
-pub(super) fn standard_installs(opt: &Path) -> Vec<PathBuf> {
+fn standard_installs(opt: &Path) -> Vec<PathBuf> {
     let mut prefixes = vec![opt.join("rocm")];
     prefixes.extend(children(opt, |name| {
         name.starts_with("rocm") && name != "rocm"
@@ -212,4 +212,29 @@ fn is_trusted_directory(directory: &Path) -> bool {
             .is_ok_and(|m| [0, user].contains(&m.uid()))
     };
     directory.is_dir() && (!directory.parent().is_some_and(is_open_to_all) || is_ours())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_install_comes_first_and_then_the_newest() {
+        let opt = tempfile::tempdir().unwrap();
+        let expected = [
+            "rocm",
+            "rocm/core-7.13",
+            "rocm/core-7.9",
+            "rocm-7.10.0",
+            "rocm-7.2.0",
+        ]
+        .map(|prefix| opt.path().join(prefix).join("lib"));
+        let ignored = ["rocm/core-asan-7.13/lib", "other/lib"].map(|name| opt.path().join(name));
+        for directory in expected.iter().chain(&ignored) {
+            fs::create_dir_all(directory).unwrap();
+        }
+        let mut found = standard_installs(opt.path());
+        found.dedup();
+        assert_eq!(found, expected);
+    }
 }

@@ -1,9 +1,152 @@
-//! `rooftrace report`.
+//! `rooftrace report`: where the GPU time went, and how much of it the roofs leave to win.
 
-/// Not built yet
+mod activity;
+pub mod grid;
+pub mod json;
+pub mod labels;
+pub mod notes;
+pub mod query;
+mod recorded;
+pub mod row;
+mod settled;
+pub mod summary;
+pub mod table;
+pub mod tally;
+pub mod units;
+mod view;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::ceilings::Source;
+use crate::import::{Inputs, Output};
+use query::Query;
+use table::Layout;
+
+const TABLE_ROWS: usize = 30;
+const SHORT_ROWS: usize = 12;
+
+/// Rank ops and kernels by the GPU time that their roofs leave to win
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
 
-pub fn main(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`report` is not built yet")
+    /// [default: by the ending of the output file, or else table]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Keep the first N rows; 0 keeps all [default: 30 in a table, all elsewhere]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+
+    /// Do not shorten names in the table
+    #[arg(long)]
+    full_names: bool,
+
+    #[command(flatten)]
+    ceilings: Source,
+
+    #[command(flatten)]
+    query: Query,
+}
+
+const EXAMPLES: &str = "Examples:
+  rooftrace report rooftrace-out
+  rooftrace report rooftrace-out -o report.html
+  rooftrace report rooftrace-out --phase decode --split shape
+  rooftrace report rocprof-output --by kernel --name gemm --format json";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+/// The format that the ending of a file's name asks for.
+pub fn format_of<F: clap::ValueEnum>(output: Option<&Path>) -> Option<F> {
+    F::from_str(output?.extension()?.to_str()?, true).ok()
+}
+
+/// The most rows to show, given `--top`.
+pub fn max_rows(top: Option<usize>, is_table: bool) -> usize {
+    match top {
+        None if is_table => TABLE_ROWS,
+        None | Some(0) => usize::MAX,
+        Some(rows) => rows,
+    }
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let format = args.format.or(format_of(args.output.as_deref()));
+    let format = format.unwrap_or(Format::Table);
+    let run = args.inputs.select()?;
+    let mut out = Output::create(
+        args.output.as_deref().unwrap_or(Path::new("-")),
+        &run.files(),
+    )?;
+    let groupings = args.query.split().groupings();
+    let summary = tally::summarise(&run, &args.query, &groupings, &args.ceilings)?;
+    tally::check_filters(&[&summary])?;
+
+    let max_rows = max_rows(args.top, format == Format::Table);
+    match format {
+        Format::Table => {
+            let layout = Layout {
+                max_rows,
+                width: grid::terminal_width(std::io::stdout()).filter(|_| args.output.is_none()),
+                full_names: args.full_names,
+                short: false,
+            };
+            table::write(&summary, layout, &mut out)?;
+        }
+        Format::Json => json::write(&summary, max_rows, &mut out)?,
+    }
+    out.commit()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub struct Totals {
+    /// Every dispatch in the traces, warm-up included.
+    pub dispatches: u64,
+    pub lost: u64,
+    pub complete: bool,
+}
+
+/// Prints the top of the table, with every warning, for a program that has just ended. Without
+/// any dispatch there are only the warnings: the caller knows best why.
+pub fn print_short(paths: &[PathBuf], out: &mut dyn Write) -> Result<Totals> {
+    let run = Inputs::from_paths(paths.to_vec()).select()?;
+    let query = Query::default();
+    let groupings = query.split().groupings();
+    let summary = tally::summarise(&run, &query, &groupings, &Source::from_env())?;
+    let totals = Totals {
+        dispatches: summary.time.dispatches + summary.warm_up_dispatches,
+        lost: summary.loss.total(),
+        complete: summary.is_complete(),
+    };
+    let mut text = Vec::new();
+    if totals.dispatches > 0 {
+        let layout = Layout {
+            max_rows: SHORT_ROWS,
+            width: grid::terminal_width(std::io::stderr()),
+            full_names: false,
+            short: true,
+        };
+        table::write(&summary, layout, &mut text)?;
+    } else {
+        for warning in notes::warnings(&summary) {
+            writeln!(text, "warning: {}", rooftrace_format::printable(&warning))?;
+        }
+    }
+    out.write_all(&text)?;
+    Ok(totals)
 }

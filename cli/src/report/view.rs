@@ -1,0 +1,345 @@
+//! Gathers the dispatches of settled processes into the rows of one grouping.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+use rooftrace_format::LaunchShape;
+use rooftrace_roofline::{Basis, Figure, Floor, Level};
+
+use super::query::{By, Grouping, Query};
+use super::recorded::{CellKey, ClassTotals, Declared, Launch, OTHER_SHAPES};
+use super::row::{Key, Row, Time, ratio};
+use super::settled::Settled;
+
+pub struct View {
+    grouping: Grouping,
+    rows: Vec<Row>,
+    places: HashMap<Key, usize>,
+    /// The launches of the current process whose samples a row has already been credited with.
+    credited: HashSet<(usize, Launch)>,
+    pub shared_a_cost: bool,
+}
+
+/// The part of a class's declared cost that one GPU did.
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    flops: Option<Figure>,
+    bytes: Option<Figure>,
+}
+
+/// The least time that some dispatches need, by their counters.
+struct CountedFloor {
+    floor: Floor,
+    flops_are_lower_bound: bool,
+    bytes_are_lower_bound: bool,
+}
+
+impl View {
+    pub fn new(grouping: Grouping) -> Self {
+        Self {
+            grouping,
+            rows: Vec::new(),
+            places: HashMap::default(),
+            credited: HashSet::default(),
+            shared_a_cost: false,
+        }
+    }
+
+    pub fn add(&mut self, process: &Settled, query: &Query) {
+        self.credited.clear();
+        match self.grouping.by {
+            By::Kernel => self.add_kernels(process, query),
+            By::Op => self.add_ops(process, query),
+        }
+    }
+
+    pub fn ranked(mut self, query: &Query) -> (Grouping, Vec<Row>) {
+        self.rows.retain(|row| query.keeps_name(&row.key.name));
+        self.rows.sort_unstable_by(Row::ranking);
+        (self.grouping, self.rows)
+    }
+
+    fn add_kernels(&mut self, process: &Settled, query: &Query) {
+        // Whole launches are scaled from their samples, so that a full count stays a count.
+        let mut launches: BTreeMap<(usize, Launch), Time> = BTreeMap::new();
+        for (key, time) in &process.cells {
+            let Launch { gpu, kernel, shape } = key.launch;
+            let class = &process.classes[key.class as usize];
+            let ordinal = process.gpus[gpu as usize].ordinal;
+            if !query.keeps_phase(&class.phase) || !query.keeps_gpu(ordinal) {
+                continue;
+            }
+            let kernel = &process.kernels[kernel as usize];
+            let describe = || describe_launch(&shape).into();
+            let place = self.place(process, &kernel.name, describe, class, Some(ordinal));
+            let row = &mut self.rows[place];
+            row.calls += time.dispatches;
+            add_time(row, process, &class.name, time);
+            let most = &mut row.resources;
+            most.registers = std::array::from_fn(|n| most.registers[n].max(kernel.registers[n]));
+            most.lds_bytes = most.lds_bytes.max(shape.lds_bytes);
+            most.scratch_bytes = most.scratch_bytes.max(shape.scratch_bytes);
+            launches.entry((place, key.launch)).or_default().merge(time);
+        }
+        for ((place, launch), time) in launches {
+            let counted = self.add_counts(place, process, launch, &time, Cost::default());
+            counted.add_to(&mut self.rows[place], &time);
+        }
+    }
+
+    fn add_ops(&mut self, process: &Settled, query: &Query) {
+        let mut rest = process.cells.as_slice();
+        for (id, class) in (0..).zip(&process.classes) {
+            let cells;
+            (cells, rest) = rest.split_at(rest.partition_point(|(key, _)| key.class == id));
+            if class.name.is_empty() || !query.keeps_phase(&class.phase) {
+                continue;
+            }
+            if cells.is_empty() && class.calls > 0 && query.gpus.is_empty() {
+                self.add_idle_class(process, class);
+            }
+            self.add_class(process, class, cells, query);
+        }
+        for (&(class, gpu, _), &copies) in &process.copies {
+            let class = &process.classes[class as usize];
+            let ordinal = process.gpus[gpu as usize].ordinal;
+            if !class.name.is_empty() && query.keeps_phase(&class.phase) && query.keeps_gpu(ordinal)
+            {
+                let place = self.place_of_class(process, class, Some(ordinal));
+                self.rows[place].copies.merge(copies);
+            }
+        }
+    }
+
+    /// A class that launched no kernel of its own.
+    fn add_idle_class(&mut self, process: &Settled, class: &ClassTotals) {
+        let place = self.place_of_class(process, class, None);
+        let row = &mut self.rows[place];
+        row.calls = row.calls.saturating_add(class.calls);
+        add_declared(row, class, Cost::of(class, 1.0, false), 0.0);
+    }
+
+    /// Calls and costs belong to no GPU, so they are shared out by dispatches.
+    fn add_class(
+        &mut self,
+        process: &Settled,
+        class: &ClassTotals,
+        cells: &[(CellKey, Time)],
+        query: &Query,
+    ) {
+        let dispatches = sum(cells).dispatches;
+        let shows_shares = self.grouping.split.gpu || !query.gpus.is_empty();
+        let calls_until = |done: u64| {
+            (u128::from(class.calls) * u128::from(done) / u128::from(dispatches)) as u64
+        };
+        let mut done = 0;
+        for cells in cells.chunk_by(|a, b| a.0.launch.gpu == b.0.launch.gpu) {
+            let time = sum(cells);
+            let calls = calls_until(done + time.dispatches) - calls_until(done);
+            done += time.dispatches;
+            let gpu = &process.gpus[cells[0].0.launch.gpu as usize];
+            if !query.keeps_gpu(gpu.ordinal) {
+                continue;
+            }
+            let share = ratio(time.dispatches, dispatches).unwrap_or(1.0);
+            let cost = Cost::of(class, share, shows_shares && share < 1.0);
+            let is_declared = cost.flops.is_some() || cost.bytes.is_some();
+            self.shared_a_cost |= is_declared && share < 1.0;
+
+            let place = self.place_of_class(process, class, Some(gpu.ordinal));
+            let mut whole = CountedFloor::NOTHING;
+            for (key, time) in cells {
+                let counted = self.add_counts(place, process, key.launch, time, cost);
+                let row = &mut self.rows[place];
+                let kernel = &process.kernels[key.launch.kernel as usize];
+                add_time(row, process, &kernel.name, time);
+                match is_declared {
+                    true => whole.merge(&counted),
+                    false => counted.add_to(row, time),
+                }
+            }
+            let row = &mut self.rows[place];
+            row.calls = row.calls.saturating_add(calls);
+            add_declared(row, class, cost, time.timed_share());
+            if let Some(flops) = cost.flops {
+                whole.floor.compute_ns =
+                    Floor::declared_compute_ns(flops.value, class.precision, &gpu.ceilings);
+                whole.flops_are_lower_bound = flops.lower_bound;
+            }
+            if let Some(bytes) = cost.bytes {
+                whole.floor.memory_ns = Floor::memory_ns(bytes.value, &gpu.ceilings);
+                whole.bytes_are_lower_bound = bytes.lower_bound;
+            }
+            if is_declared {
+                whole.add_to(row, &time);
+            }
+        }
+    }
+
+    /// Adds what the counters say of some like dispatches, except where `declared` says it.
+    fn add_counts(
+        &mut self,
+        place: usize,
+        process: &Settled,
+        launch: Launch,
+        time: &Time,
+        declared: Cost,
+    ) -> CountedFloor {
+        let (counts, drawn_from) = process.counts(&launch, time.dispatches);
+        let is_new = drawn_from > 0 && self.credited.insert((place, launch));
+        let credit = |figure: Option<Figure>| {
+            figure.map(|mut figure| {
+                figure.samples *= u64::from(is_new);
+                figure
+            })
+        };
+        let (drawn_from, timed) = (drawn_from * u64::from(is_new), time.timed_share());
+        let (flops, bytes) = (counts.flops(), counts.bytes(Level::Memory));
+
+        let row = &mut self.rows[place];
+        if declared.flops.is_none() {
+            row.flops.add(credit(flops), drawn_from, timed);
+        }
+        for level in Level::ALL {
+            if level != Level::Memory || declared.bytes.is_none() {
+                row.bytes[level as usize].add(credit(counts.bytes(level)), drawn_from, timed);
+            }
+        }
+        row.counted.flops.add(flops);
+        row.counted.memory_read.add(counts.memory_read);
+        row.counted.memory_write.add(counts.memory_write);
+        for &(pipe, flops) in &counts.flops_by_pipe {
+            let total = row.counted.flops_by_pipe.entry(pipe).or_default();
+            total.add(flops);
+        }
+
+        let ceilings = &process.gpus[launch.gpu as usize].ceilings;
+        CountedFloor {
+            floor: Floor {
+                compute_ns: Floor::counted_compute_ns(&counts.flops_by_pipe, ceilings),
+                memory_ns: bytes.and_then(|bytes| Floor::memory_ns(bytes.value, ceilings)),
+            },
+            flops_are_lower_bound: flops.is_none_or(|flops| flops.lower_bound),
+            bytes_are_lower_bound: bytes.is_none_or(|bytes| bytes.lower_bound),
+        }
+    }
+
+    fn place_of_class(
+        &mut self,
+        process: &Settled,
+        class: &ClassTotals,
+        gpu: Option<u32>,
+    ) -> usize {
+        self.place(process, &class.name, || class.shape.clone(), class, gpu)
+    }
+
+    fn place(
+        &mut self,
+        process: &Settled,
+        name: &Rc<str>,
+        shape: impl FnOnce() -> Rc<str>,
+        class: &ClassTotals,
+        gpu: Option<u32>,
+    ) -> usize {
+        let split = self.grouping.split;
+        let key = Key {
+            name: name.clone(),
+            shape: split.shape.then(shape),
+            phase: split.phase.then(|| class.phase.clone()),
+            gpu: gpu.filter(|_| split.gpu),
+            worker: split.rank.then(|| process.worker.clone()),
+        };
+        *self.places.entry(key).or_insert_with_key(|key| {
+            self.rows.push(Row {
+                key: key.clone(),
+                ..Row::default()
+            });
+            self.rows.len() - 1
+        })
+    }
+}
+
+impl Cost {
+    fn of(class: &ClassTotals, share: f64, is_estimate: bool) -> Self {
+        let figure = |declared: Declared| {
+            let mut figure = Figure::declared(declared.total.max(0) as f64 * share);
+            if is_estimate {
+                figure.basis = Basis::Estimated;
+            }
+            (declared.calls > 0).then(|| figure.at_least_if(declared.calls < class.calls.into()))
+        };
+        Self {
+            flops: figure(class.flops),
+            bytes: figure(class.bytes),
+        }
+    }
+}
+
+impl CountedFloor {
+    const NOTHING: Self = Self {
+        floor: Floor {
+            compute_ns: None,
+            memory_ns: None,
+        },
+        flops_are_lower_bound: false,
+        bytes_are_lower_bound: false,
+    };
+
+    fn merge(&mut self, more: &Self) {
+        let add = |total: &mut Option<f64>, more: Option<f64>| {
+            *total = total.iter().copied().chain(more).reduce(|a, b| a + b);
+            more.is_none()
+        };
+        self.flops_are_lower_bound |=
+            add(&mut self.floor.compute_ns, more.floor.compute_ns) | more.flops_are_lower_bound;
+        self.bytes_are_lower_bound |=
+            add(&mut self.floor.memory_ns, more.floor.memory_ns) | more.bytes_are_lower_bound;
+    }
+
+    fn add_to(&self, row: &mut Row, time: &Time) {
+        let is_lower_bound = self.flops_are_lower_bound || self.bytes_are_lower_bound;
+        (row.allowance).add(self.floor, is_lower_bound, time.timed_share());
+    }
+}
+
+fn sum(cells: &[(CellKey, Time)]) -> Time {
+    let mut whole = Time::default();
+    cells.iter().for_each(|(_, time)| whole.merge(time));
+    whole
+}
+
+fn add_time(row: &mut Row, process: &Settled, related: &Rc<str>, time: &Time) {
+    row.time.merge(time);
+    let of_worker = row.duration_ns_by_worker.entry(process.worker.clone());
+    let of_worker = of_worker.or_default();
+    *of_worker = of_worker.saturating_add(time.duration_ns);
+    if !related.is_empty() {
+        let (dispatches, duration_ns) = row.related.entry(related.clone()).or_default();
+        *dispatches += time.dispatches;
+        *duration_ns = duration_ns.saturating_add(time.duration_ns);
+    }
+}
+
+fn add_declared(row: &mut Row, class: &ClassTotals, cost: Cost, timed_share: f64) {
+    if cost.flops.is_some() {
+        row.flops.add(cost.flops, 0, timed_share);
+        row.declared_precisions.extend(class.precision);
+    }
+    if cost.bytes.is_some() {
+        row.bytes[Level::Memory as usize].add(cost.bytes, 0, timed_share);
+    }
+}
+
+/// The grid in work-items, then the workgroup: `4096x32 / 256`.
+fn describe_launch(shape: &LaunchShape) -> String {
+    if *shape == OTHER_SHAPES {
+        return "other shapes".into();
+    }
+    let sizes = |sizes: [u32; 3]| {
+        let used = sizes.iter().rposition(|&size| size > 1).unwrap_or(0);
+        let sizes: Vec<_> = sizes[..=used].iter().map(u32::to_string).collect();
+        sizes.join("x")
+    };
+    format!("{} / {}", sizes(shape.grid), sizes(shape.workgroup))
+}

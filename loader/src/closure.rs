@@ -19,6 +19,7 @@ pub struct Dependency {
     path: PathBuf,
     needed_by: PathBuf,
     is_found_by_linker: bool,
+    on_search_path: Option<PathBuf>,
     /// Opening the file would not satisfy the name, which is not its soname.
     pub(crate) needs_alias: bool,
 }
@@ -43,6 +44,11 @@ impl Dependency {
     pub fn is_found_by_linker(&self) -> bool {
         self.is_found_by_linker
     }
+
+    /// The file of this name that `RPATH` or `RUNPATH` leads the system linker to, if any.
+    pub fn on_search_path(&self) -> Option<&Path> {
+        self.on_search_path.as_deref()
+    }
 }
 
 /// A dependency with no usable file.
@@ -61,6 +67,7 @@ pub(crate) struct Surroundings {
     pub linker: Linker,
     /// Where the library's package keeps dependencies, relative to the library.
     pub private_directories: Vec<PathBuf>,
+    pub first_resort: Option<PathBuf>,
     /// Tried after everything that the linker knows.
     pub last_resorts: Vec<PathBuf>,
 }
@@ -74,12 +81,18 @@ pub(crate) struct Closure {
 }
 
 pub(crate) fn resolve(path: &Path, elf: &Elf, surroundings: &Surroundings) -> Closure {
-    let mut home = origins(path);
-    for origin in home.clone() {
+    let mut home = Vec::new();
+    for origin in surroundings
+        .first_resort
+        .iter()
+        .cloned()
+        .chain(origins(path))
+    {
         let private = surroundings
             .private_directories
             .iter()
             .map(|sub| origin.join(sub));
+        home.push(origin.clone());
         home.extend(private.filter(|directory| directory.is_dir()));
     }
     let mut walk = Walk {
@@ -192,6 +205,7 @@ impl Walk<'_> {
             |rpath| is_path || self.linker_reaches(&path, &name, rpath, needer.runpath, &cached);
         let dependency = Dependency {
             is_found_by_linker: reaches(needer.rpath),
+            on_search_path: self.linker_finds(&name, &[needer.rpath, needer.runpath].concat()),
             needs_alias: elf.soname.as_ref() != Some(&name) && !reaches(needer.own_rpath),
             name,
             path,
@@ -259,26 +273,33 @@ impl Walk<'_> {
         runpath: &[PathBuf],
         cached: &[PathBuf],
     ) -> bool {
-        let Surroundings {
-            architecture,
-            linker,
-            ..
-        } = self.surroundings;
-        let stops_at = |path: &PathBuf| {
-            !matches!(
-                Elf::read(path, *architecture),
-                Err(Defect::Absent | Defect::DanglingLink(_) | Defect::Foreign { .. })
-            )
-        };
-        let first_in = |list: &[PathBuf]| list.iter().map(|dir| dir.join(name)).find(stops_at);
         let is_target = |path: PathBuf| is_same_file(&path, target);
-        if let Some(path) = first_in(rpath) {
+        if let Some(path) = self.linker_finds(name, rpath) {
             return is_target(path);
         }
-        first_in(&linker.library_path).is_none_or(is_target)
-            && first_in(runpath)
-                .or_else(|| cached.iter().find(|path| stops_at(path)).cloned())
+        self.linker_finds(name, &self.surroundings.linker.library_path)
+            .is_none_or(is_target)
+            && self
+                .linker_finds(name, runpath)
+                .or_else(|| {
+                    cached
+                        .iter()
+                        .find(|path| self.linker_stops_at(path))
+                        .cloned()
+                })
                 .is_some_and(is_target)
+    }
+
+    fn linker_finds(&self, name: &OsStr, directories: &[PathBuf]) -> Option<PathBuf> {
+        let mut files = directories.iter().map(|directory| directory.join(name));
+        files.find(|path| self.linker_stops_at(path))
+    }
+
+    fn linker_stops_at(&self, path: &Path) -> bool {
+        !matches!(
+            Elf::read(path, self.surroundings.architecture),
+            Err(Defect::Absent | Defect::DanglingLink(_) | Defect::Foreign { .. })
+        )
     }
 }
 

@@ -116,7 +116,7 @@ impl fmt::Display for Defect {
     }
 }
 
-/// A shared library's dynamic section.
+/// The dynamic section of a shared library or an executable.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Elf {
     pub soname: Option<OsString>,
@@ -189,7 +189,7 @@ fn parse_class<'a, Header: FileHeader>(data: impl ReadRef<'a>, size: u64) -> Res
     holds(0, size_of::<Header>() as u64)?;
     let header = Header::parse(data).map_err(|_| Defect::Damaged("header"))?;
     let endian = header.endian().map_err(|_| Defect::Damaged("header"))?;
-    if header.e_type(endian) != elf::ET_DYN {
+    if ![elf::ET_DYN, elf::ET_EXEC].contains(&header.e_type(endian)) {
         return Err(Defect::NotShared);
     }
     let table_bytes = u64::from(header.e_phnum(endian)) * u64::from(header.e_phentsize(endian));

@@ -22,6 +22,8 @@ pub struct Search {
     major: Option<u64>,
     places: Vec<Place>,
     pub(crate) private_directories: Vec<PathBuf>,
+    /// Where dependencies are sought even before the library's own directory.
+    pub(crate) first_resort: Option<PathBuf>,
     /// More places for dependencies, besides those searched for the library itself.
     pub(crate) last_resorts: Vec<PathBuf>,
     pub(crate) advice: Advice,
@@ -80,9 +82,20 @@ impl Search {
             major: None,
             places: Vec::new(),
             private_directories: Vec::new(),
+            first_resort: None,
             last_resorts: Vec::new(),
             advice: Advice::default(),
         }
+    }
+
+    /// A search for one library or executable, to [`resolve`](Self::resolve) what it needs.
+    pub fn for_file(path: impl AsRef<Path>) -> Self {
+        let name = path
+            .as_ref()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        Self::new(&name).file(&path, "as requested")
     }
 
     /// Passes over a file whose soname gives another major version.
@@ -166,6 +179,7 @@ impl Search {
             architecture: process::architecture(),
             mapped,
             linker: Linker::current(),
+            first_resort: self.first_resort.clone(),
             private_directories: self.private_directories.clone(),
             last_resorts: with_private
                 .filter(|directory| directory.is_dir())
@@ -200,7 +214,7 @@ impl Search {
             |soname: &&OsStr| !soname.as_encoded_bytes().starts_with(self.stem.as_bytes());
         let is_named = path
             .file_name()
-            .is_some_and(|n| name::version_of(n, &self.stem).is_some());
+            .is_some_and(|n| n == self.stem.as_str() || name::version_of(n, &self.stem).is_some());
         if let Some(soname) = soname.filter(is_other).filter(|_| !is_named) {
             return Err(Reason::OtherLibrary(shown(soname)));
         }

@@ -8,45 +8,16 @@ use std::{env, fs};
 
 use crate::closure::origins;
 use crate::name::{numbers, shown_name};
-use crate::{Search, process};
+use crate::process;
 
 /// Deep enough for `site-packages/_rocm_sdk_core/lib/rocm_sysdeps/lib`.
 const MAX_PACKAGE_DEPTH: usize = 5;
 
-/// Adds every place, in the documented order.
-pub(super) fn add_all(mut search: Search, runtimes: &[PathBuf]) -> Search {
-    let add = |search: Search, directories: Vec<PathBuf>, why: &str| {
-        directories
-            .iter()
-            .fold(search, |search, directory| search.directory(directory, why))
-    };
-    for runtime in runtimes {
-        search = add(
-            search,
-            near(runtime),
-            &format!("beside {}", shown_name(runtime)),
-        );
-    }
-    for (file, why) in own_files() {
-        search = add(search, near(&file), why);
-    }
-    let named = |search, variable| match process::variable(variable).map(PathBuf::from) {
-        Some(prefix) if prefix.is_absolute() => add(search, within(&prefix), variable),
-        _ => search,
-    };
-    search = named(search, "ROCM_PATH").system();
-    search = named(named(search, "VIRTUAL_ENV"), "CONDA_PREFIX");
-    search = add(search, beside_rocprofv3(), "beside the rocprofv3 on PATH");
-    add(
-        search,
-        standard_installs(Path::new("/opt")),
-        "the standard place",
-    )
-}
-
 /// The file that holds this code, and the executable.
-pub(super) fn own_files() -> Vec<(PathBuf, &'static str)> {
-    let executable = env::current_exe().ok();
+pub(super) fn own_files(executable: Option<&Path>) -> Vec<(PathBuf, &'static str)> {
+    let executable = executable
+        .map(Path::to_owned)
+        .or_else(|| env::current_exe().ok());
     let library =
         process::path_of(own_files as *const c_void).filter(|own| Some(own) != executable.as_ref());
     [
@@ -164,7 +135,7 @@ fn spack_siblings(prefix: &Path) -> Vec<PathBuf> {
 
 /// Nix shells and profiles, and environment modules, show their SDK only by its command. The Nix
 /// store itself is not scanned, as any user can add to it.
-fn beside_rocprofv3() -> Vec<PathBuf> {
+pub(super) fn beside_rocprofv3() -> Vec<PathBuf> {
     let path = process::variable("PATH").unwrap_or_default();
     env::split_paths(&path)
         .filter(|directory| directory.is_absolute())
@@ -174,7 +145,7 @@ fn beside_rocprofv3() -> Vec<PathBuf> {
 }
 
 /// `rocm`, then each `rocm-X.Y.Z`, newest first.
-fn standard_installs(opt: &Path) -> Vec<PathBuf> {
+pub(super) fn standard_installs(opt: &Path) -> Vec<PathBuf> {
     let mut prefixes = vec![opt.join("rocm")];
     prefixes.extend(children(opt, |name| {
         name.starts_with("rocm") && name != "rocm"

@@ -60,3 +60,6 @@ macro_rules! conversions {
 }
 
 conversions!(Attention, Elementwise, Experts, Matmul, Norm, Softmax);
+
+#[cfg(test)]
+mod tests;

@@ -1,1 +1,0 @@
-//! Examples of rooftrace's Rust API.

@@ -6,6 +6,7 @@ mod rocprofv3;
 mod rows;
 mod statistics;
 mod survey;
+mod windows;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};

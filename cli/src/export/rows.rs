@@ -5,7 +5,8 @@ use foldhash::HashMap;
 use rooftrace_format::{Class, Dispatch, Event, Gpu, Interval, Kernel, Process};
 use rooftrace_roofline::{Figure, Level};
 
-use super::survey::{Counted, Declared, Like, Survey, Surveyed, like, weight};
+use super::survey::{Counted, Declared, Like, Survey, Surveyed, weight};
+use super::windows::{Peers, peers};
 use crate::import::Run;
 use crate::merge::{Clocks, Shift};
 
@@ -16,6 +17,8 @@ pub struct Row<'a> {
     pub dispatch: &'a Dispatch,
     /// Its times on the clock that the run's hosts share.
     pub aligned: Interval,
+    /// As a report takes it, which differs from the device's only in a counting window.
+    pub duration_ns: Option<u64>,
     pub gpu: &'a Gpu,
     pub kernel: &'a Kernel,
     pub class: &'a Class,
@@ -74,6 +77,7 @@ struct Stretch<'a> {
     /// With the weight of their dispatches so far.
     classes: Vec<(Class, u128)>,
     given: HashMap<Like, Given>,
+    in_windows: HashMap<Peers, u64>,
     dispatches: u64,
 }
 
@@ -93,6 +97,7 @@ impl<'a> Stretch<'a> {
             kernels: Vec::new(),
             classes: Vec::new(),
             given: HashMap::default(),
+            in_windows: HashMap::default(),
             dispatches: 0,
         }
     }
@@ -104,8 +109,9 @@ impl<'a> Stretch<'a> {
         if !kept || dispatch.origin.before_reset {
             return None;
         }
-        let counted = surveyed.counted.get(&like(dispatch));
+        let counted = surveyed.counted.get(&self.surveyed.like(dispatch));
         let sample = counted.and_then(|counted| self.next_sample(dispatch, counted));
+        let duration_ns = self.duration_ns(dispatch);
         let cost = surveyed.classes.get(dispatch.origin.class as usize)?;
         let (class, weight_so_far) = &mut self.classes[dispatch.origin.class as usize];
         let before = *weight_so_far;
@@ -121,6 +127,7 @@ impl<'a> Stretch<'a> {
             complete: surveyed.complete,
             dispatch,
             aligned: self.shift.interval(dispatch.interval),
+            duration_ns,
             gpu: &self.gpus[dispatch.gpu as usize],
             kernel: &self.kernels[dispatch.kernel as usize],
             class,
@@ -134,13 +141,25 @@ impl<'a> Stretch<'a> {
         })
     }
 
+    fn duration_ns(&mut self, dispatch: &Dispatch) -> Option<u64> {
+        let recorded_ns = dispatch.interval.duration_ns()?;
+        if !dispatch.serialised {
+            return Some(recorded_ns);
+        }
+        let peers = peers(self.surveyed.like(dispatch), dispatch);
+        let earlier = self.in_windows.entry(peers).or_default();
+        let typical_ns = self.surveyed.windows.duration_ns(&peers, *earlier);
+        *earlier += 1;
+        typical_ns.or(Some(recorded_ns))
+    }
+
     /// Samples go to the dispatches that were counted; those from the warm-up go to others.
     fn next_sample(
         &mut self,
         dispatch: &Dispatch,
         counted: &'a Counted,
     ) -> Option<&'a [(String, f64)]> {
-        let given = self.given.entry(like(dispatch)).or_default();
+        let given = self.given.entry(self.surveyed.like(dispatch)).or_default();
         if !dispatch.serialised {
             if counted.serialised + given.to_uncounted >= counted.samples.len() {
                 return None;

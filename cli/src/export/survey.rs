@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use rooftrace_format::{CounterSample, Dispatch, Event, LaunchShape, MarkerKind, OpRole, Process};
 use rooftrace_roofline::counters::{Counts, Health, Samples};
 
+use super::windows::Windows;
 use crate::import::{Run, say};
 
 pub struct Survey {
@@ -22,17 +23,17 @@ pub struct Surveyed {
     pub before_reset: u64,
     pub classes: Vec<ClassCost>,
     pub counted: HashMap<Like, Counted>,
+    pub windows: Windows,
+    /// For each kernel, the first that has its name.
+    namesakes: Vec<u32>,
+    kernels_by_name: HashMap<String, u32>,
     kept: u64,
     lost: u64,
     archs: Vec<String>,
 }
 
-/// The GPU, kernel and launch shape that like dispatches share.
+/// The GPU, kernel name and launch shape that like dispatches share.
 pub type Like = (u32, u32, LaunchShape);
-
-pub fn like(dispatch: &Dispatch) -> Like {
-    (dispatch.gpu, dispatch.kernel, dispatch.shape)
-}
 
 /// A dispatch's part in its op's cost goes by its time.
 pub fn weight(dispatch: &Dispatch) -> u128 {
@@ -84,6 +85,7 @@ impl Survey {
         let mut processes: Vec<Surveyed> = Vec::new();
         let read = run.read(&mut |event| {
             if let Event::Process(process) = event {
+                processes.last_mut().into_iter().for_each(Surveyed::settle);
                 processes.push(Surveyed {
                     process: process.clone(),
                     ..Surveyed::default()
@@ -93,7 +95,7 @@ impl Survey {
             }
             Ok(())
         })?;
-        processes.iter_mut().for_each(Surveyed::apply_formulas);
+        processes.last_mut().into_iter().for_each(Surveyed::settle);
         let survey = Self {
             processes,
             cut: read.cut,
@@ -144,17 +146,29 @@ impl Survey {
 }
 
 impl Surveyed {
+    pub fn like(&self, dispatch: &Dispatch) -> Like {
+        let kernel = self.namesakes[dispatch.kernel as usize];
+        (dispatch.gpu, kernel, dispatch.shape)
+    }
+
     fn add(&mut self, event: Event<'_>) {
         match event {
             Event::Gpu(gpu) => self.archs.push(gpu.arch.clone()),
+            Event::Kernel(kernel) => {
+                let first = self.kernels_by_name.entry(kernel.name.clone());
+                self.namesakes
+                    .push(*first.or_insert(self.namesakes.len() as u32));
+            }
             Event::Class(_) => self.classes.push(ClassCost::default()),
             Event::Dispatch(dispatch) => {
                 self.recorded += 1;
                 if !dispatch.origin.before_reset {
                     self.kept += 1;
                     self.classes[dispatch.origin.class as usize].weight += weight(dispatch);
+                    let like = self.like(dispatch);
+                    self.windows.add(like, dispatch);
                     if dispatch.serialised {
-                        self.counted.entry(like(dispatch)).or_default().serialised += 1;
+                        self.counted.entry(like).or_default().serialised += 1;
                     }
                 }
             }
@@ -176,11 +190,13 @@ impl Surveyed {
                 shape,
                 values,
             }) => {
-                let counted = self.counted.entry((*gpu, *kernel, *shape)).or_default();
+                let like = (*gpu, self.namesakes[*kernel as usize], *shape);
+                let counted = self.counted.entry(like).or_default();
                 counted.samples.push(values.clone());
             }
             Event::Marker(marker) if marker.kind() == MarkerKind::Reset => {
                 (self.before_reset, self.kept, self.lost) = (self.recorded, 0, 0);
+                self.windows = Windows::default();
                 self.classes.fill(ClassCost::default());
                 (self.counted.values_mut()).for_each(|counted| counted.serialised = 0);
             }
@@ -190,7 +206,10 @@ impl Surveyed {
         }
     }
 
-    fn apply_formulas(&mut self) {
+    /// Works out what the second pass needs, and lets go of the rest.
+    fn settle(&mut self) {
+        self.kernels_by_name = HashMap::default();
+        self.windows.settle();
         let mut health = vec![Health::default(); self.archs.len()];
         let mut totals = Vec::new();
         for (&(gpu, ..), counted) in &mut self.counted {

@@ -18,11 +18,9 @@ pub struct Progress {
 
 impl Progress {
     pub fn over(files: &[&Path]) -> Self {
-        let bytes = files.iter().map(|path| size_bytes(path)).sum();
+        let bytes: u64 = files.iter().map(|path| size_bytes(path)).sum();
         let bar = ProgressBar::with_draw_target(Some(bytes), ProgressDrawTarget::hidden());
-        let show_at = io::stderr()
-            .is_terminal()
-            .then(|| Instant::now() + QUIET_FOR);
+        let show_at = (bytes > 0 && io::stderr().is_terminal()).then(|| Instant::now() + QUIET_FOR);
         Self {
             bar,
             show_at: Cell::new(show_at),

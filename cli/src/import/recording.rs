@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::columns::{Column, Kind};
+use super::progress::Progress;
 use super::table::{Row, Table};
 
 /// The tables of one process, or of the passes of one workload.
@@ -46,8 +47,6 @@ pub struct Glance {
 
 impl Glance {
     fn at(table: &Table) -> Self {
-        let whole = |row: &Row<'_>, column| row.whole(column).ok().flatten();
-        let span = |row: &Row<'_>| whole(row, Column::Start).zip(whole(row, Column::End));
         let ends = table.first_row(span).zip(table.last_row(span));
         Self {
             tid: table.first_row(|row| whole(row, Column::Tid)),
@@ -55,11 +54,38 @@ impl Glance {
         }
     }
 
+    /// From every row, which a spreadsheet may have sorted.
+    fn throughout(table: &Table) -> Self {
+        let mut glance = Self::at(table);
+        // Faults are left for the real read to report.
+        _ = table.for_each_row(&Progress::over(&[]), |row| {
+            if let (Some(all), Some(one)) = (&mut glance.span_ns, span(row)) {
+                *all = (all.0.min(one.0), all.1.max(one.1));
+            }
+            Ok(())
+        });
+        glance
+    }
+
     /// `None` if either has no times.
     pub fn overlaps(self, other: Self, slack_ns: u64) -> Option<bool> {
         let (a, b) = self.span_ns.zip(other.span_ns)?;
         Some(a.0 <= b.1.saturating_add(slack_ns) && b.0 <= a.1.saturating_add(slack_ns))
     }
+}
+
+fn whole(row: &Row<'_>, column: Column) -> Option<u64> {
+    row.whole(column).ok().flatten()
+}
+
+fn span(row: &Row<'_>) -> Option<(u64, u64)> {
+    whole(row, Column::Start).zip(whole(row, Column::End))
+}
+
+/// Whether two tables cover the same time. The whole of them is read only if their ends say no.
+fn concurrent(a: &Table, b: &Table, slack_ns: u64) -> Option<bool> {
+    let by = |glance: fn(&Table) -> Glance| glance(a).overlaps(glance(b), slack_ns);
+    Some(by(Glance::at)? || by(Glance::throughout)?)
 }
 
 /// rocprofv3 names the files of a process by one prefix and these endings.
@@ -149,11 +175,10 @@ fn workload(tables: &[Table]) -> Recording {
 
 /// A second run with the same `-o` leaves files with the same prefix, so the rows must agree too.
 fn counted_while_traced(counters: &Table, trace: &Table) -> bool {
-    prefix(&counters.path) == prefix(&trace.path) && {
-        let (counters, trace) = (Glance::at(counters), Glance::at(trace));
-        let same_thread = counters.tid.is_some() && counters.tid == trace.tid;
-        counters.overlaps(trace, 0).unwrap_or(same_thread)
-    }
+    let tid = |table| Glance::at(table).tid;
+    let same_thread = || tid(counters).is_some() && tid(counters) == tid(trace);
+    prefix(&counters.path) == prefix(&trace.path)
+        && concurrent(counters, trace, 0).unwrap_or_else(same_thread)
 }
 
 /// `alone` says that the folder has no other recording, so that renamed files can only be its.
@@ -190,7 +215,7 @@ fn add_companions(recording: &mut Recording, tables: &[Table], alone: bool) {
             } else {
                 0
             };
-            Glance::at(table).overlaps(Glance::at(&main), slack_ns) != Some(false)
+            concurrent(table, &main, slack_ns) != Some(false)
         }
     };
     let holds_markers = |table: &&Table| {

@@ -38,7 +38,7 @@ impl Source {
 
 /// How reading a run ended.
 pub struct Read {
-    /// A file ended within a chunk.
+    /// A file ended within a chunk, or before its first.
     pub cut: bool,
 }
 
@@ -171,7 +171,7 @@ fn read_trace(
 ) -> Result<bool> {
     let failure = || format!("cannot read {}", path.display());
     let mut reader = Reader::new(progress.wrap(File::open(path).with_context(failure)?));
-    let mut repeated = false;
+    let (mut repeated, mut empty) = (false, true);
     while let Some(event) = reader.next_event().with_context(failure)? {
         if let Event::Process(process) = event {
             let Process {
@@ -191,9 +191,10 @@ fn read_trace(
                 ));
             }
         }
+        empty = false;
         if !repeated {
             visit(event)?;
         }
     }
-    Ok(reader.was_cut())
+    Ok(reader.was_cut() || empty)
 }

@@ -76,9 +76,16 @@ fn why_unreadable(path: &Path, head: &[u8]) -> &'static str {
         [b'{' | b'[', ..] => {
             "is JSON, which is not read; run rocprofv3 with --output-format csv or rocpd"
         }
+        _ if mentions(head, b"Start_Timestamp") => {
+            "has times but no Kernel_Name column; give the kernel trace as the profiler wrote it"
+        }
         _ => {
             "is not a rooftrace trace, a rocpd database, or a CSV file of dispatches from \
              rocprofv3 or rocprof-compute (with Kernel_Name and Start_Timestamp columns)"
         }
     }
+}
+
+fn mentions(head: &[u8], word: &[u8]) -> bool {
+    (head.windows(word.len())).any(|part| part.eq_ignore_ascii_case(word))
 }

@@ -267,7 +267,14 @@ impl<'a> Row<'a> {
 
     pub fn missing(&self, column: Column) -> Error {
         match self.table.header.place(column) {
-            Some(place) => self.fault(&format!("{} is empty", self.table.header.names[place])),
+            Some(place) => {
+                let found = match text::decode(self.cell(place)) {
+                    value if value.is_empty() => "empty".into(),
+                    value => value,
+                };
+                let name = &self.table.header.names[place];
+                self.fault(&format!("{name} is {found}; restore it, or remove the row"))
+            }
             None => anyhow!("{} has no {column:?} column", self.table.path.display()),
         }
     }

@@ -221,7 +221,11 @@ impl Reader<'_, '_> {
             };
             times.note(interval, row);
         }
-        let name = row.text(KernelName);
+        let mut name = row.text(KernelName);
+        // No symbol has one, but text that was pasted from a web page does.
+        if name.contains('\u{a0}') {
+            name = name.replace('\u{a0}', " ").trim().to_owned().into();
+        }
         if name.is_empty() {
             return Err(row.missing(KernelName));
         }

@@ -1,0 +1,106 @@
+//! Which files make a run, and what is said of those that make none.
+
+use crate::support::*;
+use crate::traces::Trace;
+
+/// Two dispatches of 101 ns, from a thread, a microsecond apart.
+fn kernel_trace(tid: u32, start_ns: u64) -> String {
+    let row = |id: u64| {
+        let start_ns = start_ns + 1000 * id;
+        format!("1,{tid},{id},k,{start_ns},{}\n", start_ns + 101)
+    };
+    "Queue_Id,Thread_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n".to_owned()
+        + &row(1)
+        + &row(2)
+}
+
+#[test]
+fn runs_in_one_folder_stay_apart() {
+    let folder = Folder::new();
+    folder.put("a_0.pftrace", Trace::begin("a", "h", 0, 1).steps(1).end());
+    folder.put("b_0.pftrace", Trace::begin("b", "h", 0, 1).steps(2).end());
+    folder.put("b_1.pftrace", Trace::begin("b", "h", 1, 1).steps(3).end());
+    assert_eq!(dispatches(&folder.report(&["."])), 10);
+    assert_eq!(dispatches(&folder.report(&[".", "--run", "a"])), 2);
+    assert!(folder.succeed(&["report", "."]).1.contains("holds 2 runs"));
+    folder.refuse(&["report", ".", "--run", "c"], &["choose from: b, a"]);
+}
+
+#[test]
+fn rocprofv3s_processes_are_one_run_if_they_ran_together() {
+    let folder = Folder::new();
+    folder.put("out/host/10_kernel_trace.csv", kernel_trace(10, 5000));
+    folder.put("out/host/11_kernel_trace.csv", kernel_trace(11, 5500));
+    folder.put("out/host/20_kernel_trace.csv", kernel_trace(20, 90_000));
+    assert_eq!(dispatches(&folder.report(&["out", "--run", "host/10"])), 4);
+    assert_eq!(dispatches(&folder.report(&["out", "--run", "host/20"])), 2);
+    let files = [
+        "out/host/10_kernel_trace.csv",
+        "out/host/20_kernel_trace.csv",
+    ];
+    folder.refuse(&["report", files[0], files[1]], &["separate runs"]);
+}
+
+#[test]
+fn rocprofv3s_counter_passes_make_one_run() {
+    let folder = Folder::new();
+    for (pass, counter) in [(1, "FETCH_SIZE"), (2, "WRITE_SIZE")] {
+        let counters = format!(
+            "Dispatch_Id,Agent_Id,Kernel_Name,Counter_Name,Counter_Value,Start_Timestamp,\
+             End_Timestamp\n1,1,k,{counter},{pass},{pass}000,{pass}101\n"
+        );
+        folder.put(
+            &format!("pmc_{pass}/h/{pass}_counter_collection.csv"),
+            counters,
+        );
+        let agents = "Node_Id,Agent_Type,Name\n1,GPU,gfx942\n";
+        folder.put(&format!("pmc_{pass}/h/{pass}_agent_info.csv"), agents);
+    }
+    let report = folder.report(&["."]);
+    assert_eq!(times(&report, "kernels")["k"], (1, 101));
+    assert_eq!(report["kernels"][0]["bytes"]["memory"], 3 * 1024);
+}
+
+#[test]
+fn files_are_known_by_their_content() {
+    let folder = Folder::new();
+    folder.put("trace.csv", Trace::begin("a", "h", 0, 1).steps(2).end());
+    folder.put("table.txt", kernel_trace(1, 5000));
+    assert_eq!(dispatches(&folder.report(&["trace.csv"])), 4);
+    assert_eq!(dispatches(&folder.report(&["table.txt"])), 2);
+}
+
+#[test]
+fn what_cannot_be_read_is_named_with_a_remedy() {
+    let folder = Folder::new();
+    folder.refuse(
+        &["report", "."],
+        &["holds no rooftrace trace", "rooftrace run"],
+    );
+    folder.refuse(&["report", "absent"], &["absent", "No such file"]);
+    for (name, contents, cause) in [
+        (
+            "a.json",
+            &b"{\"rocprofiler-sdk-tool\": []}"[..],
+            "--output-format csv",
+        ),
+        ("a.csv.gz", b"\x1f\x8b\x08", "unpack it"),
+        ("a.xlsx", b"PK\x03\x04", "save it as CSV"),
+        ("a.proto", b"\x0a\x02\x50\x01", "rocprof-sys"),
+        ("a.db", b"SQLite format 3\0 and no more", "damaged"),
+        (
+            "nameless.csv",
+            b"Start_Timestamp,End_Timestamp\n1,2\n",
+            "no Kernel_Name",
+        ),
+        ("stats.csv", b"Name,Calls\nk,1\n", "only totals"),
+        (
+            "bare.csv",
+            b"Kernel_Name,Start_Timestamp,End_Timestamp\n",
+            "no dispatches",
+        ),
+    ] {
+        folder.put(name, contents);
+        folder.refuse(&["report", name], &[name, cause]);
+    }
+}

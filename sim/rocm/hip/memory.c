@@ -1,0 +1,80 @@
+// GPU memory is host memory. Copies and fills happen at the call, and not again in a graph.
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "hip.h"
+
+enum { COPY_ENGINE_BYTES = 1 << 20, BLIT_BLOCK = 512, BLIT_BYTES_PER_ITEM = 16 };
+
+static hipFunction_t copy_kernel, fill_kernel;
+
+static void define_kernels(void) {
+    static const struct rocsim_kernel copy = {.name = "__amd_rocclr_copyBuffer", .vgprs = 16};
+    static const struct rocsim_kernel fill = {.name = "__amd_rocclr_fillBufferAligned", .vgprs = 8};
+    copy_kernel = rocsim_define_kernel(NULL, &copy);
+    fill_kernel = rocsim_define_kernel(NULL, &fill);
+}
+
+static hipError_t blit(hipStream_t stream, hipGraphNodeType type, size_t bytes) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, define_kernels);
+    uint32_t blocks = MIN((bytes - 1) / (BLIT_BLOCK * BLIT_BYTES_PER_ITEM) + 1, 1024);
+    hipFunction_t kernel = type == hipGraphNodeTypeMemcpy ? copy_kernel : fill_kernel;
+    return launch_on(stream, (struct launch){kernel, {blocks, 1, 1}, {BLIT_BLOCK, 1, 1}, 0, type});
+}
+
+static hipError_t copy_on(hipStream_t stream, struct copy copy) {
+    if (!copy.bytes) return hipSuccess;
+    if (!copy.to || !copy.from) return hipErrorInvalidValue;
+    memmove(copy.to, copy.from, copy.bytes);
+    bool crosses_bus =
+        copy.direction == hipMemcpyHostToDevice || copy.direction == hipMemcpyDeviceToHost;
+    if (!crosses_bus || copy.bytes < COPY_ENGINE_BYTES || stream->capture)
+        return blit(stream, hipGraphNodeTypeMemcpy, copy.bytes);
+    rocsim_copy(stream->queue, copy);
+    return hipSuccess;
+}
+
+static hipError_t fill_on(hipStream_t stream, void* to, int value, size_t bytes) {
+    if (!bytes) return hipSuccess;
+    if (!to) return hipErrorInvalidValue;
+    memset(to, value, bytes);
+    return blit(stream, hipGraphNodeTypeMemset, bytes);
+}
+
+hipError_t hipMalloc(void** pointer, size_t bytes) {
+    REQUIRE_RUNTIME();
+    *pointer = calloc(1, MAX(bytes, 1));
+    return *pointer ? hipSuccess : hipErrorOutOfMemory;
+}
+
+hipError_t hipFree(void* pointer) {
+    free(pointer);
+    return start_runtime();
+}
+
+hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
+    REQUIRE_RUNTIME();
+    hipStream_t stream = resolve_stream(NULL);
+    hipError_t error = copy_on(stream, (struct copy){kind, to, from, bytes});
+    return error ? error : synchronise(stream);
+}
+
+hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
+    hipStream_t stream) {
+    BEGIN_CALL(hipMemcpyAsync, &stream,
+        { void* to; const void* from; size_t bytes; hipMemcpyKind kind; void* stream; },
+        to, from, bytes, kind, stream);
+    return end_call(&call, copy_on(stream, (struct copy){kind, to, from, bytes}));
+}
+
+hipError_t hipMemset(void* to, int value, size_t bytes) {
+    REQUIRE_RUNTIME();
+    return fill_on(resolve_stream(NULL), to, value, bytes);
+}
+
+hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream) {
+    BEGIN_CALL(hipMemsetAsync, &stream, { void* to; int value; size_t bytes; void* stream; },
+        to, value, bytes, stream);
+    return end_call(&call, fill_on(stream, to, value, bytes));
+}

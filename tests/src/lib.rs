@@ -1,1 +1,26 @@
-//! End-to-end tests of rooftrace.
+//! What the end-to-end tests share: the built product, the simulated ROCm, and ways to judge a
+//! trace. Everything here panics on failure, with the evidence.
+//!
+//! ```no_run
+//! use rooftrace_tests::Sandbox;
+//!
+//! let sandbox = Sandbox::new();
+//! sandbox.record("op ffn flops=100 bytes=10; launch gemm 3; end").expect_success();
+//! assert_eq!(sandbox.report().op("ffn")["dispatches"], 3);
+//! ```
+
+mod built;
+pub mod perfetto;
+mod process;
+mod report;
+mod sandbox;
+mod skip;
+mod trace;
+
+pub use built::{Product, product, rocm};
+pub use process::{Outcome, Run, Running, eventually};
+pub use report::Report;
+pub use rooftrace_sim::{Flavour, Part, Rocm, escape};
+pub use sandbox::{Sandbox, c_compiler};
+pub use skip::{shared, skip, tool};
+pub use trace::{OpSlice, Trace, trace_files};

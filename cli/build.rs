@@ -1,0 +1,72 @@
+//! Builds the libraries that the command carries, because `cargo install` keeps only executables.
+//!
+//! A debug build carries none, so that checking it stays quick: it has cargo build them when it
+//! first needs them. `CARRY_LIBRARIES=1` or `0` overrides that.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const LIBRARIES: [&str; 3] = [
+    "librooftrace_preload.so",
+    "librooftrace.so",
+    "librooftrace.a",
+];
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|error| panic!("{name}: {error}"))
+}
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-env-changed=CARRY_LIBRARIES");
+    println!("cargo::rustc-check-cfg=cfg(carries_libraries)");
+    let is_release = variable("PROFILE") == "release";
+    let carries = match env::var("CARRY_LIBRARIES").as_deref() {
+        Ok("1") => true,
+        Ok("0") => false,
+        Ok(other) => panic!("CARRY_LIBRARIES must be 1 or 0, not {other:?}"),
+        Err(_) => is_release || variable("TARGET") != variable("HOST"),
+    };
+    if !carries {
+        return;
+    }
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let built = build_libraries(&out.join("target"), is_release);
+    for name in LIBRARIES {
+        fs::copy(built.join(name), out.join(name)).expect("cannot copy a library");
+        watch_sources(&built.join(name).with_extension("d"));
+    }
+    println!("cargo::rerun-if-changed=../Cargo.toml");
+    println!("cargo::rerun-if-changed=../Cargo.lock");
+    println!("cargo::rustc-cfg=carries_libraries");
+}
+
+/// Returns the folder that holds them. The outer cargo has locked its own target folder.
+fn build_libraries(target_folder: &Path, is_release: bool) -> PathBuf {
+    let target = variable("TARGET");
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo.args(["build", "-prooftrace-preload", "-plibrooftrace"]);
+    cargo.args(is_release.then_some("--release"));
+    cargo.args(["--target", &target]);
+    cargo.arg("--target-dir").arg(target_folder);
+    cargo.env("CARGO_BUILD_BUILD_DIR", target_folder);
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
+    let status = cargo.status().expect("cannot start cargo");
+    assert!(status.success(), "cannot build rooftrace's libraries");
+    let profile = if is_release { "release" } else { "debug" };
+    target_folder.join(target).join(profile)
+}
+
+/// Cargo lists a library's sources in a makefile rule beside it.
+fn watch_sources(rule_file: &Path) {
+    let rule = fs::read_to_string(rule_file).expect("cargo wrote no list of sources");
+    let rule = rule.replace("\\ ", "\0");
+    for source in rule.split_whitespace().skip(1) {
+        // What build scripts generate follows from their own sources, which are listed too.
+        let source = source.replace('\0', " ");
+        if !source.starts_with(&variable("OUT_DIR")) {
+            println!("cargo::rerun-if-changed={source}");
+        }
+    }
+}

@@ -45,6 +45,10 @@ pub struct Args {
     /// Run each benchmark once at a small size and check its result; time and save nothing
     #[arg(long, conflicts_with = "output")]
     check: bool,
+
+    /// Time two workgroups, so that tests can take every step on an emulator
+    #[arg(long, hide = true, requires = "output")]
+    small: bool,
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
@@ -74,7 +78,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
             continue;
         }
         writeln!(table, "GPU {index}: {}", file::describe(&gpu.device))?;
-        let ceilings = measure(&gpu, args.check, &mut table, &mut failures)
+        let ceilings = measure(&gpu, &args, &mut table, &mut failures)
             .with_context(|| format!("cannot measure GPU {index}; pick another with --gpu"))?;
         if let Some(destination) = &mut destination
             && Roof::all().any(|roof| roof.of(&ceilings).is_some())
@@ -83,7 +87,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
             destination.file.insert(&gpu.device, &ceilings);
             destination.changed = true;
         }
-        seen.push(gpu.device);
+        seen.push(gpu.device.clone());
     }
     if let Some(destination) = destination.filter(|destination| destination.changed) {
         destination.save()?;
@@ -97,13 +101,14 @@ pub fn main(args: Args) -> Result<ExitCode> {
 /// Prints a row as each benchmark ends.
 fn measure(
     gpu: &Gpu<'_>,
-    only_check: bool,
+    args: &Args,
     table: &mut dyn Write,
     failures: &mut u32,
 ) -> Result<Ceilings> {
-    let size = match only_check {
-        true => Size::CHECK,
-        false => Size::full(gpu)?,
+    let size = match args {
+        Args { check: true, .. } => Size::CHECK,
+        Args { small: true, .. } => Size::SMALL,
+        _ => Size::full(gpu)?,
     };
     let vendor = Ceilings::vendor(&gpu.device);
     let mut ceilings = Ceilings::new("measured");
@@ -118,7 +123,7 @@ fn measure(
                 *failures += 1;
                 format!("failed: {}", printable(&format!("{error:#}")))
             }
-            Ok(measured) if only_check => format!("{:>10} {work_unit} proven", measured.work),
+            Ok(measured) if args.check => format!("{:>10} {work_unit} proven", measured.work),
             Ok(measured) => {
                 let rate = measured.work as f64 / measured.seconds;
                 let best = roof.of(&ceilings).map_or(rate, |other| other.max(rate));

@@ -44,6 +44,14 @@ impl Size {
         timed: false,
     };
 
+    /// Each thread works as long as in a measurement, but there are few.
+    pub const SMALL: Self = Self {
+        rounds: 1024,
+        cache_reads: 2048,
+        timed: true,
+        ..Self::CHECK
+    };
+
     /// Launches of some milliseconds, on buffers well beyond the 256 MiB of the largest
     /// Infinity Cache.
     pub fn full(gpu: &Gpu<'_>) -> Result<Self> {
@@ -57,12 +65,10 @@ impl Size {
         let chunks = |bytes: usize| 1 << (bytes / CHUNK_BYTES as usize).ilog2();
         Ok(Self {
             groups: 128 * gpu.device.compute_units.max(1),
-            rounds: 1024,
-            cache_reads: 2048,
             memory_chunks: chunks(memory_bytes),
             // Each die has an L2 of its own, of at most 4 MiB where there are several.
             l2_chunks: chunks(gpu.l2_bytes.clamp(256 << 10, 4 << 20) / 2),
-            timed: true,
+            ..Self::SMALL
         })
     }
 }

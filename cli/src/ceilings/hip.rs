@@ -45,6 +45,7 @@ functions!(Runtime {
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut Handle, *mut Handle
     );
     hipEventCreate(*mut Handle);
+    hipEventDestroy(Handle);
     hipEventRecord(Handle, Handle);
     hipEventSynchronize(Handle);
     hipEventElapsedTime(*mut f32, Handle, Handle);
@@ -341,6 +342,15 @@ impl Gpu<'_> {
             call!(hip, hipEventElapsedTime(&mut elapsed_ms, start, end))?;
         }
         Ok(f64::from(elapsed_ms) / 1e3)
+    }
+}
+
+impl Drop for Gpu<'_> {
+    fn drop(&mut self) {
+        for event in self.events {
+            // SAFETY: it came from hipEventCreate.
+            unsafe { (self.hip.runtime.hipEventDestroy)(event) };
+        }
     }
 }
 

@@ -1,0 +1,153 @@
+//! What a thread tells the collector. An entry is a header and the words that its kind lists.
+
+use rooftrace_roofline::{Cost, Precision};
+
+use super::ring::Cursor;
+use super::state;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Ticks, FLOPs, bytes and a label.
+    Begin,
+    /// Ticks.
+    End,
+    /// A cost, for an op that is open.
+    SetCost,
+    /// A label that holds the key as its name and the value as its shape.
+    Attribute,
+    /// Nothing: the op may be amended later.
+    Keep,
+    /// A ticket and a cost.
+    Amend,
+    /// The stream's number plus one, or 0.
+    Launch,
+    /// The id of a plan, or 0.
+    ReplayBegin,
+    /// A kernel's id, and its workgroup counts in two words.
+    Replayed,
+    ReplayEnd,
+}
+
+impl Kind {
+    const ALL: [Self; 10] = [
+        Self::Begin,
+        Self::End,
+        Self::SetCost,
+        Self::Attribute,
+        Self::Keep,
+        Self::Amend,
+        Self::Launch,
+        Self::ReplayBegin,
+        Self::Replayed,
+        Self::ReplayEnd,
+    ];
+}
+
+/// The op began during a graph capture.
+pub const CAPTURED: u64 = 1 << 5;
+/// The op carries on a call that has been counted.
+pub const CONTINUATION: u64 = 1 << 6;
+/// The launch is a copy engine's.
+pub const COPY: u64 = 1 << 7;
+
+/// The kind, the flags, the state's context, and the number of an op or a launch.
+#[derive(Clone, Copy)]
+pub struct Header(pub u64);
+
+impl Header {
+    #[inline(always)]
+    pub fn new(kind: Kind, state: u64, flags: u64, number: u32) -> Self {
+        Self(kind as u64 | state & state::CONTEXT | flags | u64::from(number) << 32)
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        Kind::ALL[self.0 as usize & 0xf]
+    }
+
+    #[inline]
+    pub fn has(self, flag: u64) -> bool {
+        self.0 & flag != 0
+    }
+
+    #[inline]
+    pub fn number(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline]
+    pub fn phase(self) -> u8 {
+        state::phase(self.0)
+    }
+
+    #[inline]
+    pub fn generation(self) -> u8 {
+        state::generation(self.0)
+    }
+}
+
+/// A [`Cost`] as the C API and the queues hold it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct RawCost {
+    pub flops: u64,
+    pub bytes: u64,
+    pub precision_code: u32,
+}
+
+impl RawCost {
+    pub const WORDS: usize = 3;
+    const NOT_KNOWN: u64 = u64::MAX;
+    pub const UNKNOWN: Self = Self {
+        flops: Self::NOT_KNOWN,
+        bytes: Self::NOT_KNOWN,
+        precision_code: 0,
+    };
+
+    #[inline(always)]
+    pub fn put(self, cursor: &mut Cursor<'_>) {
+        cursor.put(self.flops);
+        cursor.put(self.bytes);
+        cursor.put(self.precision_code.into());
+    }
+
+    pub fn take(cursor: &mut Cursor<'_>) -> Self {
+        Self {
+            flops: cursor.take(),
+            bytes: cursor.take(),
+            precision_code: cursor.take() as u32,
+        }
+    }
+}
+
+impl From<Cost> for RawCost {
+    #[inline(always)]
+    fn from(cost: Cost) -> Self {
+        Self {
+            flops: cost.flops.unwrap_or(Self::NOT_KNOWN),
+            bytes: cost.bytes.unwrap_or(Self::NOT_KNOWN),
+            precision_code: Precision::code(cost.precision),
+        }
+    }
+}
+
+impl From<RawCost> for Cost {
+    #[inline(always)]
+    fn from(raw: RawCost) -> Self {
+        let known = |figure: u64| (figure != RawCost::NOT_KNOWN).then_some(figure);
+        Self {
+            flops: known(raw.flops),
+            bytes: known(raw.bytes),
+            precision: Precision::from_code(raw.precision_code),
+        }
+    }
+}
+
+/// `cost`, with the figures that `change` knows.
+pub fn amended(cost: Cost, change: Cost) -> Cost {
+    Cost {
+        flops: change.flops.or(cost.flops),
+        bytes: change.bytes.or(cost.bytes),
+        precision: change.precision.or(cost.precision),
+    }
+}

@@ -1,0 +1,170 @@
+//! Reads a graph through the application's own HIP.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::OnceLock;
+
+use rooftrace_loader::Library;
+
+use super::plan::Work;
+use crate::os::c_bytes;
+
+/// A stream, a graph or a node.
+pub type Handle = usize;
+
+#[repr(C)]
+struct KernelParameters {
+    workgroup: [u32; 3],
+    extra: *mut c_void,
+    function: *const c_void,
+    workgroup_counts: [u32; 3],
+    arguments: *mut c_void,
+    lds_bytes: u32,
+}
+
+type CaptureInfo =
+    unsafe extern "C" fn(Handle, *mut c_int, *mut u64, *mut Handle, *mut c_void, *mut usize) -> c_int;
+
+pub struct Hip {
+    capture_info: CaptureInfo,
+    nodes: unsafe extern "C" fn(Handle, *mut Handle, *mut usize) -> c_int,
+    edges: unsafe extern "C" fn(Handle, *mut Handle, *mut Handle, *mut usize) -> c_int,
+    node_type: unsafe extern "C" fn(Handle, *mut c_int) -> c_int,
+    kernel_parameters: unsafe extern "C" fn(Handle, *mut KernelParameters) -> c_int,
+    name_of_host_function: unsafe extern "C" fn(*const c_void, Handle) -> *const c_char,
+    name_of_module_function: unsafe extern "C" fn(*const c_void) -> *const c_char,
+}
+
+/// # Safety
+/// `F` must be the type of the function.
+unsafe fn function<F: Copy>(library: &Library, name: &CStr) -> Option<F> {
+    // SAFETY: the caller vouches for the type.
+    Some(unsafe { std::mem::transmute_copy(&library.symbol(name)?) })
+}
+
+/// A graph that a stream is capturing into, which keeps it alive.
+pub struct CapturingGraph {
+    hip: &'static Hip,
+    pub handle: Handle,
+    stream: Handle,
+}
+
+impl Hip {
+    fn get() -> Option<&'static Self> {
+        static HIP: OnceLock<Option<Hip>> = OnceLock::new();
+        let find = || {
+            let hip = &Library::mapped("libamdhip64")?;
+            // SAFETY: the fields have the types that HIP has declared since 5.3.
+            unsafe {
+                Some(Self {
+                    capture_info: function(hip, c"hipStreamGetCaptureInfo_v2")?,
+                    nodes: function(hip, c"hipGraphGetNodes")?,
+                    edges: function(hip, c"hipGraphGetEdges")?,
+                    node_type: function(hip, c"hipGraphNodeGetType")?,
+                    kernel_parameters: function(hip, c"hipGraphKernelNodeGetParams")?,
+                    name_of_host_function: function(hip, c"hipKernelNameRefByPtr")?,
+                    name_of_module_function: function(hip, c"hipKernelNameRef")?,
+                })
+            }
+        };
+        HIP.get_or_init(find).as_ref()
+    }
+}
+
+impl CapturingGraph {
+    /// `None` unless the stream is capturing.
+    ///
+    /// # Safety
+    /// `stream` must be a stream that exists.
+    pub unsafe fn of(stream: Handle) -> Option<Self> {
+        const ACTIVE: c_int = 1;
+        let hip = Hip::get()?;
+        let (mut status, mut id, mut handle) = (0, 0, 0);
+        // SAFETY: the caller vouches for the stream, and the last two results are optional.
+        let error = unsafe {
+            (hip.capture_info)(stream, &mut status, &mut id, &mut handle, null_mut(), null_mut())
+        };
+        (error == 0 && status == ACTIVE && handle != 0).then_some(Self {
+            hip,
+            handle,
+            stream,
+        })
+    }
+
+    pub fn node_count(&self) -> Option<usize> {
+        let mut count = 0;
+        // SAFETY: the graph exists, and a null array asks for the count.
+        (unsafe { (self.hip.nodes)(self.handle, null_mut(), &mut count) } == 0).then_some(count)
+    }
+
+    pub fn nodes(&self, mut count: usize) -> Option<Vec<Handle>> {
+        let mut nodes = vec![0; count];
+        // SAFETY: the array has room for `count` nodes.
+        let error = unsafe { (self.hip.nodes)(self.handle, nodes.as_mut_ptr(), &mut count) };
+        nodes.truncate(count);
+        (error == 0).then_some(nodes)
+    }
+
+    /// Pairs of a node and one that waits for it.
+    pub fn edges(&self) -> Option<Vec<(Handle, Handle)>> {
+        let mut count = 0;
+        // SAFETY: null arrays ask for the count.
+        if unsafe { (self.hip.edges)(self.handle, null_mut(), null_mut(), &mut count) } != 0 {
+            return None;
+        }
+        let (mut from, mut to) = (vec![0; count], vec![0; count]);
+        // SAFETY: both arrays have room for `count` nodes.
+        let is_read = count == 0
+            || unsafe { (self.hip.edges)(self.handle, from.as_mut_ptr(), to.as_mut_ptr(), &mut count) }
+                == 0;
+        is_read.then(|| from.into_iter().zip(to).take(count).collect())
+    }
+
+    /// What one of its nodes makes the GPU do; `None` for a node that only orders others.
+    pub fn work(&self, node: Handle) -> Option<Work> {
+        let mut node_type = 0;
+        // SAFETY: the node is this graph's.
+        if unsafe { (self.hip.node_type)(node, &mut node_type) } != 0 {
+            return Some(Work::Opaque);
+        }
+        match node_type {
+            0 => Some(self.kernel(node).unwrap_or(Work::Opaque)),
+            // The last two copy from and to a symbol.
+            1 | 12 | 13 => Some(Work::Copy),
+            2 => Some(Work::Fill),
+            // A child graph.
+            4 => Some(Work::Opaque),
+            _ => None,
+        }
+    }
+
+    fn kernel(&self, node: Handle) -> Option<Work> {
+        let mut parameters = KernelParameters {
+            workgroup: [0; 3],
+            extra: null_mut(),
+            function: null(),
+            workgroup_counts: [0; 3],
+            arguments: null_mut(),
+            lds_bytes: 0,
+        };
+        // SAFETY: this is a kernel node. Its function is a registered host function, or else a
+        // module's; the name is copied at once.
+        let name = unsafe {
+            if (self.hip.kernel_parameters)(node, &mut parameters) != 0
+                || parameters.function.is_null()
+            {
+                return None;
+            }
+            let mut name = (self.hip.name_of_host_function)(parameters.function, self.stream);
+            if name.is_null() {
+                name = (self.hip.name_of_module_function)(parameters.function);
+            }
+            c_bytes(name)
+        };
+        let name = crate::text::without_descriptor_suffix(name);
+        (!name.is_empty()).then(|| Work::Kernel {
+            symbol: name.into(),
+            workgroup_counts: Some(parameters.workgroup_counts),
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! What a captured graph will launch, and for which ops.
+//!
+//! A replay's launches do not name their nodes, and their order is not that of capture. So they
+//! are matched in order among those of one kernel and grid, where the graph fixes that order.
+
+use foldhash::HashMap;
+use rooftrace_roofline::Cost;
+
+use super::order::Order;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Work {
+    Kernel {
+        symbol: Box<[u8]>,
+        /// `None` stands for any grid.
+        workgroup_counts: Option<[u32; 3]>,
+    },
+    /// By a copy engine, or by one of HIP's own kernels.
+    Copy,
+    Fill,
+    /// A node that may launch anything.
+    Opaque,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// An index into [`Plan::labels`].
+    Label(u32),
+    /// Captured outside every op, so it belongs to the op around the replay.
+    Outside,
+    Unknown,
+}
+
+#[derive(Clone)]
+pub struct CapturedCall {
+    pub label: u32,
+    pub cost: Cost,
+    pub token: u64,
+    /// Its token is in use as a ticket.
+    pub is_kept: bool,
+}
+
+/// The nodes that a replay's launches cannot tell apart.
+pub struct Group {
+    /// In order of launch.
+    owners: Vec<Owner>,
+    /// The owner that they all have, or `Unknown`.
+    sole_owner: Owner,
+    /// The numbers of launches for which `sole_owner` holds.
+    plausible_counts: std::ops::RangeInclusive<usize>,
+}
+
+impl Group {
+    pub fn owner(&self, position: usize, launch_count: usize) -> Owner {
+        if launch_count == self.owners.len() {
+            self.owners[position]
+        } else if self.plausible_counts.contains(&launch_count) {
+            self.sole_owner
+        } else {
+            Owner::Unknown
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub labels: Vec<Vec<u64>>,
+    pub calls: Vec<CapturedCall>,
+    pub groups: Vec<Group>,
+    group_of_work: HashMap<Work, usize>,
+    /// False if the graph is known to launch no kernel.
+    pub has_kernels: bool,
+}
+
+fn sole_owner(owners: impl Iterator<Item = Owner>) -> Owner {
+    let agreed = owners.reduce(|a, b| if a == b { a } else { Owner::Unknown });
+    agreed.unwrap_or(Owner::Unknown)
+}
+
+impl Plan {
+    /// Adds a graph's nodes, which `edges` names by index.
+    pub fn add_nodes(&mut self, nodes: &[(Option<Work>, Owner)], edges: &[(usize, usize)]) {
+        let order = Order::new(nodes.len(), edges);
+        let mut members: HashMap<Work, Vec<usize>> = HashMap::default();
+        for &node in &order.sorted {
+            let Some(work) = &nodes[node].0 else { continue };
+            members.entry(work.clone()).or_default().push(node);
+            if let Some(any_grid) = work.with_any_grid() {
+                members.entry(any_grid).or_default().push(node);
+                self.has_kernels = true;
+            }
+        }
+        let has_opaque_nodes = members.remove(&Work::Opaque).is_some();
+
+        for (work, members) in members {
+            let owner_of = |run: &[usize]| sole_owner(run.iter().map(|&node| nodes[node].1));
+            let is_any_grid = work.with_any_grid().as_ref() == Some(&work);
+            let runs = if is_any_grid {
+                Vec::new()
+            } else {
+                order.runs(&members)
+            };
+            let owners = (runs.iter()).flat_map(|run| std::iter::repeat_n(owner_of(run), run.len()));
+            self.groups.push(Group {
+                owners: owners.collect(),
+                sole_owner: owner_of(&members),
+                plausible_counts: match work {
+                    _ if has_opaque_nodes => 0..=0,
+                    Work::Kernel { .. } => 1..=members.len(),
+                    // HIP splits some copies and fills into several launches.
+                    _ => 1..=usize::MAX,
+                },
+            });
+            self.group_of_work.insert(work, self.groups.len() - 1);
+        }
+    }
+
+    /// The group of a launch. A grid that was changed after capture falls back on the name.
+    pub fn group_of(&self, work: &Work) -> Option<usize> {
+        let find = |work: &Work| self.group_of_work.get(work).copied();
+        find(work).or_else(|| match work {
+            Work::Kernel { symbol, .. } if symbol.starts_with(b"__amd_rocclr_copy") => {
+                find(&Work::Copy)
+            }
+            Work::Kernel { symbol, .. } if symbol.starts_with(b"__amd_rocclr_fill") => {
+                find(&Work::Fill)
+            }
+            _ => find(&work.with_any_grid()?),
+        })
+    }
+}
+
+impl Work {
+    fn with_any_grid(&self) -> Option<Self> {
+        let Self::Kernel { symbol, .. } = self else {
+            return None;
+        };
+        Some(Self::Kernel {
+            symbol: symbol.clone(),
+            workgroup_counts: None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Owner::*, *};
+
+    fn kernel(name: &str, workgroups: u32) -> Work {
+        Work::Kernel {
+            symbol: name.as_bytes().into(),
+            workgroup_counts: Some([workgroups, 1, 1]),
+        }
+    }
+
+    fn owners(nodes: &[(Work, u32)], edges: &[(usize, usize)], work: Work, count: usize) -> Vec<Owner> {
+        let node = |(work, label): &(Work, u32)| (Some(work.clone()), Label(*label));
+        let mut plan = Plan::default();
+        plan.add_nodes(&nodes.iter().map(node).collect::<Vec<_>>(), edges);
+        let group = &plan.groups[plan.group_of(&work).unwrap()];
+        (0..count).map(|position| group.owner(position, count)).collect()
+    }
+
+    #[test]
+    fn like_kernels_match_only_where_their_order_is_fixed() {
+        let nodes = [0, 1, 2].map(|label| (kernel("k", 1), label));
+        let matched = |edges, count| owners(&nodes, edges, kernel("k", 1), count);
+        assert_eq!(matched(&[(0, 1), (1, 2)], 3), [Label(0), Label(1), Label(2)]);
+        assert_eq!(matched(&[(0, 1), (0, 2)], 3), [Label(0), Unknown, Unknown]);
+        assert_eq!(matched(&[(0, 1), (1, 2)], 2), [Unknown, Unknown]);
+    }
+
+    #[test]
+    fn a_changed_grid_matches_only_a_kernel_of_one_op() {
+        let nodes = [(kernel("a", 1), 0), (kernel("b", 1), 1), (kernel("b", 2), 2)];
+        let matched = |work| owners(&nodes, &[(0, 1), (1, 2)], work, 1);
+        assert_eq!(matched(kernel("a", 9)), [Label(0)]);
+        assert_eq!(matched(kernel("b", 9)), [Unknown]);
+    }
+
+    #[test]
+    fn a_copy_node_matches_the_kernel_that_it_becomes() {
+        let copies = owners(&[(Work::Copy, 7)], &[], kernel("__amd_rocclr_copyBuffer", 4), 2);
+        assert_eq!(copies, [Label(7), Label(7)]);
+    }
+}

@@ -1,9 +1,144 @@
-//! `rooftrace diff`.
+//! `rooftrace diff`: what got faster or slower between two sets of runs.
 
-/// Not built yet
+mod compare;
+mod gate;
+mod json;
+mod side;
+mod spread;
+mod table;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::import::{Inputs, Output, Run, say};
+use crate::report::query::Query;
+use crate::report::{format_of, grid, max_rows, tally};
+use compare::{Comparison, Measure};
+use gate::Gate;
+use side::Side;
+
+/// Apart from 1 and 2, so that a script can tell a regression from a mistake.
+const EXIT_SLOWER: u8 = 3;
+
+/// Show which ops and kernels got faster or slower
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("by", |by| by.help("Compare only kernels or only ops [default: both]")))]
+pub struct Args {
+    /// The baseline: whatever `report` reads. Several runs in a folder are taken as repeats
+    #[arg(value_name = "A")]
+    before: PathBuf,
 
-pub fn main(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`diff` is not built yet")
+    /// What to hold against it
+    #[arg(value_name = "B")]
+    after: PathBuf,
+
+    /// Take only the runs of A whose names begin so
+    #[arg(long, value_name = "NAME")]
+    run_a: Option<String>,
+
+    /// Take only the runs of B whose names begin so
+    #[arg(long, value_name = "NAME")]
+    run_b: Option<String>,
+
+    /// Compare the time of one call, for runs of different lengths [default: that of a whole run]
+    #[arg(long)]
+    per_call: bool,
+
+    /// Exit with 3 if anything is slower by more than this, and by more than the runs' spread
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    fail_above: Option<f64>,
+
+    /// Let no row fail that takes less than this share of the GPU time, in both A and B
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, requires = "fail_above")]
+    min_share: Option<f64>,
+
+    /// [default: by the ending of the output file, or else table]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Show the N largest changes; 0 shows all [default: 30 in a table, all elsewhere]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+
+    /// Do not shorten names in the table
+    #[arg(long)]
+    full_names: bool,
+
+    #[command(flatten)]
+    query: Query,
+}
+
+const EXAMPLES: &str = "Examples:
+  rooftrace diff before after
+  rooftrace diff before after --fail-above 5 --min-share 1
+  rooftrace diff before after --per-call --phase decode --split shape";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse::<f64>().ok();
+    let number = number.filter(|number| number.is_finite() && *number >= 0.0);
+    number.ok_or("give a percentage of zero or more, such as 5 or 2.5")
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let format = args.format.or(format_of(args.output.as_deref()));
+    let format = format.unwrap_or(Format::Table);
+    let runs = |path: &Path, name| Inputs::from_paths(vec![path.into()]).with_run(name).runs();
+    let before = runs(&args.before, args.run_a)?;
+    let after = runs(&args.after, args.run_b)?;
+    let files: Vec<_> = before.iter().chain(&after).flat_map(Run::files).collect();
+    let mut out = Output::create(args.output.as_deref().unwrap_or(Path::new("-")), &files)?;
+
+    let before = Side::read("A", &args.before, &before, &args.query)?;
+    let after = Side::read("B", &args.after, &after, &args.query)?;
+    tally::check_filters(&Vec::from_iter(before.runs.iter().chain(&after.runs)))?;
+    let measure = match args.per_call {
+        true => Measure::PerCall,
+        false => Measure::PerRun,
+    };
+    let comparison = Comparison::new([before, after], &args.query, measure);
+    let gate = args.fail_above.map(|percent| Gate {
+        percent,
+        min_share: args.min_share.unwrap_or(0.0) / 100.0,
+    });
+
+    let max_rows = max_rows(args.top, (format == Format::Table).then_some(table::ROWS));
+    match format {
+        Format::Table => {
+            let width = grid::terminal_width(std::io::stdout()).filter(|_| args.output.is_none());
+            table::write(&comparison, max_rows, args.full_names, width, &mut out)
+        }
+        Format::Json => json::write(&comparison, gate, max_rows, &mut out),
+        Format::Csv => {
+            for (kind, text) in comparison.remarks() {
+                say(&format!("{kind}: {text}"));
+            }
+            json::write_csv(&comparison, gate, max_rows, &mut out)
+        }
+    }
+    .map_err(anyhow::Error::from)
+    .and_then(|()| out.commit())
+    // A reader that has seen enough, such as `head`, must not turn a failed gate into a pass.
+    .or_else(|error| match gate.is_some() && crate::reader_left(&error) {
+        true => Ok(()),
+        false => Err(error),
+    })?;
+
+    match gate {
+        Some(gate) if !gate.judge(&comparison)? => Ok(ExitCode::from(EXIT_SLOWER)),
+        _ => Ok(ExitCode::SUCCESS),
+    }
 }

@@ -1,5 +1,4 @@
 //! Finds the runs in what the user names, and streams each as [`Event`]s, whoever recorded it.
-#![allow(dead_code, unused_imports)]
 
 mod columns;
 mod counters;
@@ -28,7 +27,7 @@ pub use columns::Kind;
 pub use output::Output;
 pub use progress::Progress;
 pub use run::Run;
-pub use table::{HEAD_BYTES, Row, Table};
+pub use table::{Row, Table};
 pub use text::defuse_formula;
 
 /// Takes the events of a run, in order.

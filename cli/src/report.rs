@@ -1,15 +1,22 @@
 //! `rooftrace report`: where the GPU time went, and how much of it the roofs leave to win.
 
 mod activity;
+mod chart;
+mod columns;
+pub mod csv;
 pub mod grid;
+mod html;
 pub mod json;
 pub mod labels;
+mod markup;
 pub mod notes;
 pub mod query;
 mod recorded;
 pub mod row;
+mod scope;
 mod settled;
 pub mod summary;
+mod svg;
 pub mod table;
 pub mod tally;
 pub mod units;
@@ -22,11 +29,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::ceilings::Source;
-use crate::import::{Inputs, Output};
+use crate::import::{Inputs, Output, say};
 use query::Query;
 use table::Layout;
 
 const TABLE_ROWS: usize = 30;
+const PAGE_ROWS: usize = 500;
 const SHORT_ROWS: usize = 12;
 
 /// Rank ops and kernels by the GPU time that their roofs leave to win
@@ -44,7 +52,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Keep the first N rows; 0 keeps all [default: 30 in a table, all elsewhere]
+    /// Keep the first N rows; 0 keeps all [default: 30 in a table, 500 in html and svg, else all]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 
@@ -69,6 +77,11 @@ const EXAMPLES: &str = "Examples:
 enum Format {
     Table,
     Json,
+    Csv,
+    /// One file with the roofline, a sortable table and busy against idle time
+    Html,
+    /// The roofline alone
+    Svg,
 }
 
 /// The format that the ending of a file's name asks for.
@@ -77,12 +90,8 @@ pub fn format_of<F: clap::ValueEnum>(output: Option<&Path>) -> Option<F> {
 }
 
 /// The most rows to show, given `--top`.
-pub fn max_rows(top: Option<usize>, is_table: bool) -> usize {
-    match top {
-        None if is_table => TABLE_ROWS,
-        None | Some(0) => usize::MAX,
-        Some(rows) => rows,
-    }
+pub fn max_rows(top: Option<usize>, default: Option<usize>) -> usize {
+    top.or(default).filter(|&rows| rows > 0).unwrap_or(usize::MAX)
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
@@ -93,11 +102,19 @@ pub fn main(args: Args) -> Result<ExitCode> {
         args.output.as_deref().unwrap_or(Path::new("-")),
         &run.files(),
     )?;
-    let groupings = args.query.split().groupings();
+    let groupings = match format {
+        Format::Html => scope::groupings(args.query.split()),
+        _ => args.query.split().groupings().into(),
+    };
     let summary = tally::summarise(&run, &args.query, &groupings, &args.ceilings)?;
     tally::check_filters(&[&summary])?;
 
-    let max_rows = max_rows(args.top, format == Format::Table);
+    let default_rows = match format {
+        Format::Table => Some(TABLE_ROWS),
+        Format::Html | Format::Svg => Some(PAGE_ROWS),
+        Format::Json | Format::Csv => None,
+    };
+    let max_rows = max_rows(args.top, default_rows);
     match format {
         Format::Table => {
             let layout = Layout {
@@ -109,8 +126,17 @@ pub fn main(args: Args) -> Result<ExitCode> {
             table::write(&summary, layout, &mut out)?;
         }
         Format::Json => json::write(&summary, max_rows, &mut out)?,
+        Format::Csv => csv::write(&summary, max_rows, &mut out)?,
+        Format::Html => html::write(&summary, max_rows, &mut out)?,
+        Format::Svg => svg::write(&summary, max_rows, &mut out)?,
     }
     out.commit()?;
+    // These two have no place for them.
+    if matches!(format, Format::Csv | Format::Svg) {
+        for (kind, text) in notes::remarks(&summary) {
+            say(&format!("{kind}: {text}"));
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -9,10 +9,28 @@ use rooftrace_roofline::{Basis, Ceilings, Level, Precision};
 use super::grid::elide;
 use super::query::By;
 use super::row::{Amount, Key, Row};
-use super::summary::GpuSummary;
-use super::units::{count, metric};
+use super::summary::{GpuSummary, Summary};
+use super::units::{count, count_of, metric, time};
 
 const MAX_OP_WIDTH: usize = 60;
+
+/// Such as `serve: 1,128 dispatches, 66.1 ms of GPU time`.
+pub fn headline(summary: &Summary) -> String {
+    let mut line = format!(
+        "{}: {}, {} of GPU time",
+        summary.title(),
+        count_of(summary.time.dispatches, "dispatch"),
+        time(summary.time.duration_ns as f64),
+    );
+    if summary.processes.len() > 1 {
+        let processes = count_of(summary.processes.len() as u64, "process");
+        line += &format!(", summed over {processes}");
+    }
+    match summary.query.filters().as_str() {
+        "" => line,
+        filters => format!("{line} ({filters})"),
+    }
+}
 
 /// A short name for each key. Different names that shorten alike are numbered.
 pub fn short_names<'a>(by: By, keys: impl IntoIterator<Item = &'a Key>) -> Vec<String> {

@@ -17,8 +17,19 @@ const SET_LEVEL: &str = "Set the performance level with `sudo amd-smi set --perf
 const GIVE_CEILINGS: &str =
     "Run `rooftrace ceilings` on that GPU, or give its ceilings with --ceilings FILE";
 
-/// What makes figures missing or doubtful.
-pub fn warnings(summary: &Summary) -> Vec<String> {
+/// Notes, then warnings, each with its kind.
+pub fn remarks(summary: &Summary) -> Vec<(&'static str, String)> {
+    labelled(notes(summary), warnings(summary))
+}
+
+pub fn labelled(notes: Vec<String>, warnings: Vec<String>) -> Vec<(&'static str, String)> {
+    let notes = notes.into_iter().map(|text| ("note", text));
+    let warnings = warnings.into_iter().map(|text| ("warning", text));
+    notes.chain(warnings).collect()
+}
+
+/// The warnings that hold even where no cost or roof is shown.
+pub fn doubts_about_times(summary: &Summary) -> Vec<String> {
     let mut warnings = Vec::from_iter(incomplete(summary));
     warnings.extend(losses(summary));
     warnings.extend(summary.recorded_warnings.iter().cloned());
@@ -37,6 +48,12 @@ pub fn warnings(summary: &Summary) -> Vec<String> {
             count_of(summary.invalid_timestamps(), "record"),
         ));
     }
+    warnings
+}
+
+/// What makes figures missing or doubtful.
+pub fn warnings(summary: &Summary) -> Vec<String> {
+    let mut warnings = doubts_about_times(summary);
     for gpu in &summary.gpus {
         for warning in counter_faults(gpu).into_iter().chain(missing_roofs(gpu)) {
             if !warnings.contains(&warning) {

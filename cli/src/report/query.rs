@@ -15,6 +15,13 @@ impl By {
             Self::Op => "op",
         }
     }
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::Kernel => Self::Op,
+            Self::Op => Self::Kernel,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

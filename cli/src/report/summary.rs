@@ -114,7 +114,12 @@ impl Summary {
     /// The rows as the query splits them.
     pub fn rows(&self, by: By) -> &[Row] {
         let split = self.query.split();
-        let wanted = |(grouping, _): &&(Grouping, _)| *grouping == Grouping { by, split };
+        self.view(Grouping { by, split })
+    }
+
+    /// Empty unless the grouping was asked for.
+    pub fn view(&self, wanted: Grouping) -> &[Row] {
+        let wanted = |(grouping, _): &&(Grouping, _)| *grouping == wanted;
         self.views.iter().find(wanted).map_or(&[], |(_, rows)| rows)
     }
 

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 
 use rooftrace_format::printable;
 
+use super::columns::ROOF_COLUMNS;
 use super::grid::Align::{Left, Right};
 use super::grid::{Grid, elide};
 use super::query::By;
-use super::row::{Amount, Key, Row, Time};
+use super::row::{Key, Row, Time};
 use super::summary::{Copies, GpuSummary, Summary};
-use super::units::{count, count_of, digits, metric, percent, time};
+use super::units::{count, digits, metric, percent, time};
 use super::{labels, notes};
 
 const MAX_FACET_WIDTH: usize = 40;
@@ -32,16 +33,15 @@ pub fn write(summary: &Summary, layout: Layout, out: &mut dyn Write) -> io::Resu
         write_gpus(summary, out)?;
         write_copies(summary, out)?;
     }
-    let notes = notes::notes(summary).into_iter().map(|text| ("note", text));
-    let warnings = notes::warnings(summary).into_iter();
-    let remarks: Vec<_> = notes
-        .chain(warnings.map(|text| ("warning", text)))
-        .collect();
+    write_remarks(&notes::remarks(summary), out)
+}
+
+pub fn write_remarks(remarks: &[(&str, String)], out: &mut dyn Write) -> io::Result<()> {
     if !remarks.is_empty() {
         writeln!(out)?;
     }
     for (kind, text) in remarks {
-        writeln!(out, "{kind}: {}", printable(&text))?;
+        writeln!(out, "{kind}: {}", printable(text))?;
     }
     Ok(())
 }
@@ -50,21 +50,7 @@ fn write_heading(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     if summary.is_simulated() {
         writeln!(out, "{}", notes::SIMULATED)?;
     }
-    let mut line = format!(
-        "{}: {}, {} of GPU time",
-        summary.title(),
-        count_of(summary.time.dispatches, "dispatch"),
-        time(summary.time.duration_ns as f64),
-    );
-    if summary.processes.len() > 1 {
-        let processes = count_of(summary.processes.len() as u64, "process");
-        line += &format!(", summed over {processes}");
-    }
-    match summary.query.filters().as_str() {
-        "" => {}
-        filters => line += &format!(" ({filters})"),
-    }
-    writeln!(out, "{}", printable(&line))?;
+    writeln!(out, "{}", printable(&labels::headline(summary)))?;
     for model in summary.gpu_models() {
         let mut line = format!("{}: {}", labels::gpu_names(&model), model[0].model());
         if let [only] = model[..]
@@ -160,14 +146,6 @@ fn add_figures(grid: &mut Grid, summary: &Summary, rows: &[Row], rest: &[Time], 
         let blanks = rest.iter().map(|_| Some(String::new()));
         rows.iter().map(cell).chain(blanks).collect()
     };
-    let marked = |mark: &str, applies: bool, text: String| match applies {
-        true => format!("{mark}{text}"),
-        false => text,
-    };
-    let rate = |row: &Row, amount: &Amount, unit: f64| {
-        let text = digits(row.per_s(amount)? / unit);
-        Some(marked("≥", amount.is_lower_bound(), text))
-    };
 
     if summary.by() == By::Op {
         grid.column("Calls", Right, cells(&|row| Some(count(row.calls))));
@@ -187,48 +165,9 @@ fn add_figures(grid: &mut Grid, summary: &Summary, rows: &[Row], rest: &[Time], 
     if !short {
         grid.column("Per call", Right, cells(&|row| row.per_call_ns().map(time)));
     }
-    let intensity = |row: &Row| {
-        let mark = match (row.flops.is_lower_bound(), row.memory().is_lower_bound()) {
-            (true, true) => "~",
-            (true, false) => "≥",
-            (false, true) => "≤",
-            (false, false) => "",
-        };
-        Some(format!("{mark}{}", digits(row.intensity()?)))
-    };
-    grid.column("FLOP/B", Right, cells(&intensity));
-    grid.column("TFLOP/s", Right, cells(&|row| rate(row, &row.flops, 1e12)));
-    grid.column("GB/s", Right, cells(&|row| rate(row, row.memory(), 1e9)));
-    grid.column(
-        "Bound",
-        Left,
-        cells(&|row| Some(row.bound()?.name().into())),
-    );
-    let roof_share = |row: &Row| {
-        let text = marked(
-            "≥",
-            row.allowance.is_lower_bound,
-            percent(row.roof_share()?),
-        );
-        Some(marked(
-            "! ",
-            row.is_above_roof(),
-            text.replace("≥<0.1", "≥0.0"),
-        ))
-    };
-    grid.column("Of roof", Right, cells(&roof_share));
-    let headroom = |row: &Row| {
-        let text = time(row.headroom_ns()?);
-        Some(marked("≤", row.allowance.is_lower_bound, text))
-    };
-    grid.column("Headroom", Right, cells(&headroom));
-    let slowest = |row: &Row| {
-        let slowest = row.slowest().filter(|slowest| slowest.mean_ns > 0.0)?;
-        let excess = 100.0 * (slowest.duration_ns as f64 / slowest.mean_ns - 1.0);
-        Some(format!("{} +{excess:.0}%", slowest.worker.label()))
-    };
-    grid.column("Slowest", Left, cells(&slowest));
-    grid.column("Basis", Left, cells(&labels::bases));
+    for column in &ROOF_COLUMNS {
+        grid.column(column.heading, column.align(), cells(&column.text));
+    }
 }
 
 fn write_phases(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {

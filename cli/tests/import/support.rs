@@ -115,7 +115,7 @@ pub fn assert_close(found: &Value, expected: &Value, what: &str) {
     }
 }
 
-fn skip<T>(lacking: &str) -> Option<T> {
+pub fn skip<T>(lacking: &str) -> Option<T> {
     let required = std::env::var("TEST_REQUIRE_TOOLS").is_ok_and(|value| value == "1");
     assert!(!required, "TEST_REQUIRE_TOOLS is set, but {lacking}");
     // Not `eprintln!`, whose output a passing test does not show.
@@ -142,7 +142,7 @@ fn json_lines(command: &mut Command) -> Vec<Value> {
     values.map(Result::unwrap).collect()
 }
 
-fn works(program: &str, args: &[&str]) -> bool {
+pub fn works(program: &str, args: &[&str]) -> bool {
     let output = Command::new(program).args(args).output();
     output.is_ok_and(|output| output.status.success())
 }

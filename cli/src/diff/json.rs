@@ -1,0 +1,104 @@
+//! The comparison as JSON, and the same rows as CSV. docs/reports.md describes every field.
+
+use std::io::{self, Write};
+
+use serde_json::{Map, Value, json};
+
+use super::compare::{Change, Comparison, Figures, Measure};
+use super::gate::Gate;
+use super::side::Side;
+use crate::report::csv;
+use crate::report::json::{SCHEMA, key, object};
+use crate::report::query::By;
+
+const CSV_FIELDS: [&str; 12] = [
+    "a/calls",
+    "a/mean_ns",
+    "a/deviation_ns",
+    "b/calls",
+    "b/mean_ns",
+    "b/deviation_ns",
+    "change_ns",
+    "change_percent",
+    "margin_percent",
+    "verdict",
+    "fails",
+    "simulated",
+];
+
+pub fn write(
+    comparison: &Comparison,
+    gate: Option<Gate>,
+    max_rows: usize,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let list = |wanted: By| {
+        let changes = comparison.changes().filter(|&(by, _)| by == wanted);
+        Value::from_iter(changes.take(max_rows).map(|(_, change)| row(change, gate)))
+    };
+    let side = |side: &Side| {
+        let runs = Vec::from_iter(side.runs.iter().map(|run| &run.run));
+        json!({"path": side.path, "runs": runs})
+    };
+    let total_gate = gate.filter(|_| Gate::covers_total(comparison));
+    let document = json!({
+        "schema": SCHEMA,
+        "simulated": comparison.is_simulated(),
+        "measure": match comparison.measure {
+            Measure::PerRun => "per_run",
+            Measure::PerCall => "per_call",
+        },
+        "a": side(&comparison.sides[0]),
+        "b": side(&comparison.sides[1]),
+        "warnings": comparison.warnings(),
+        "notes": comparison.notes(),
+        "total": figures(&comparison.total, total_gate),
+        "kernels": list(By::Kernel),
+        "ops": list(By::Op),
+    });
+    serde_json::to_writer_pretty(&mut *out, &document)?;
+    writeln!(out)
+}
+
+pub fn write_csv(
+    comparison: &Comparison,
+    gate: Option<Gate>,
+    max_rows: usize,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut fields = vec!["kind"];
+    fields.extend(csv::key_fields(comparison.query.split()));
+    fields.extend(CSV_FIELDS);
+    let simulated = comparison.is_simulated();
+    let rows = comparison.lists.iter().flat_map(|(by, changes)| {
+        changes.iter().take(max_rows).map(|change| {
+            let context = json!({"kind": by.name(), "simulated": simulated});
+            Value::from(object([context, row(change, gate).into()]))
+        })
+    });
+    csv::write_fields(&fields, rows, out)
+}
+
+fn row(change: &Change, gate: Option<Gate>) -> Map<String, Value> {
+    object([key(&change.key), figures(change, gate)])
+}
+
+fn figures(change: &Change, gate: Option<Gate>) -> Value {
+    let side = |side: Figures| {
+        json!({
+            "calls": side.calls,
+            "duration_ns": side.duration_ns,
+            "mean_ns": side.measured.map(|spread| spread.mean),
+            "deviation_ns": side.measured.and_then(|spread| spread.deviation),
+        })
+    };
+    json!({
+        "a": change.sides[0].map(side),
+        "b": change.sides[1].map(side),
+        "change_ns": change.difference_ns(),
+        "change_percent": change.percent(),
+        "margin_percent": change.margin_percent(),
+        "verdict": change.verdict().name(),
+        "fails": gate.map(|gate| gate.fails(change)),
+    })
+}

@@ -1,0 +1,337 @@
+//! Where the roofs, points and labels of a log-log chart go, in pixels.
+
+use rooftrace_roofline::Level;
+
+use super::grid::elide;
+use super::labels;
+use super::query::By;
+use super::row::Row;
+use super::scope::{Entry, Scope};
+use super::summary::Summary;
+use super::units::metric;
+
+pub const WIDTH: f64 = 1100.0;
+pub const LEFT: f64 = 78.0;
+pub const RIGHT: f64 = WIDTH - 12.0;
+pub const TOP: f64 = 30.0;
+const BELOW_PLOT: f64 = 42.0;
+
+const LABELLED_POINTS: usize = 14;
+const MAX_LABEL_CHARS: usize = 34;
+const CHAR_WIDTH: f64 = 6.4;
+const LINE_HEIGHT: f64 = 13.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Roofline,
+    /// For rows with bytes but no FLOPs, which a roofline has no place for.
+    Bandwidth,
+}
+
+impl Kind {
+    /// The one chart that a row belongs in, and its coordinates there.
+    fn place(row: &Row) -> Option<(Self, f64, f64)> {
+        let positive = |value: Option<f64>| value.filter(|&v| v > 0.0 && v.is_finite());
+        let rate = positive(row.per_s(&row.flops));
+        if let Some((intensity, rate)) = positive(row.intensity()).zip(rate) {
+            return Some((Self::Roofline, intensity, rate));
+        }
+        let per_call = positive(Some(row.memory().value()? / row.calls.max(1) as f64))?;
+        let rate = positive(row.per_s(row.memory()))?;
+        Some((Self::Bandwidth, per_call, rate))
+    }
+
+    fn coordinates(self, row: &Row) -> Option<(f64, f64)> {
+        let (kind, x, y) = Self::place(row)?;
+        (kind == self).then_some((x, y))
+    }
+}
+
+pub fn is_plotted(row: &Row) -> bool {
+    Kind::place(row).is_some()
+}
+
+#[derive(Clone, Copy)]
+pub struct Axis {
+    /// Powers of ten.
+    low: f64,
+    high: f64,
+    from_px: f64,
+    to_px: f64,
+}
+
+impl Axis {
+    fn covering(values: impl Iterator<Item = f64>, from_px: f64, to_px: f64) -> Self {
+        const MIN_DECADES: f64 = 2.0;
+        let powers = values.map(f64::log10).filter(|power| power.is_finite());
+        let widen = |(low, high): (f64, f64), power| (low.min(power), high.max(power));
+        let (low, high) = powers.fold((f64::MAX, f64::MIN), widen);
+        let margin = (0.06 * (high - low)).max(0.2);
+        Self {
+            low: (low - margin).min(high + margin - MIN_DECADES),
+            high: high + margin,
+            from_px,
+            to_px,
+        }
+    }
+
+    pub fn px(&self, value: f64) -> f64 {
+        let share = (value.log10() - self.low) / (self.high - self.low);
+        self.from_px + share * (self.to_px - self.from_px)
+    }
+
+    fn min(&self) -> f64 {
+        10f64.powf(self.low)
+    }
+
+    fn max(&self) -> f64 {
+        10f64.powf(self.high)
+    }
+
+    /// The powers of ten to draw a line at.
+    pub fn ticks(&self) -> impl Iterator<Item = i32> {
+        const MAX_TICKS: f64 = 12.0;
+        let step = ((self.high - self.low) / MAX_TICKS).ceil() as usize;
+        (self.low.ceil() as i32..=self.high.floor() as i32).step_by(step.max(1))
+    }
+}
+
+pub struct Roof {
+    pub from: (f64, f64),
+    pub to: (f64, f64),
+    /// `None` if there is no room for it.
+    pub label: Option<String>,
+    /// Others are drawn faintly.
+    pub is_used: bool,
+}
+
+impl Roof {
+    pub fn is_level(&self) -> bool {
+        self.from.1 == self.to.1
+    }
+
+    fn label_area(&self) -> Option<Area> {
+        let width = text_width(self.label.as_ref().filter(|_| self.is_level())?);
+        Some(Area::of_text(RIGHT - 6.0 - width, self.to.1 - 4.0, width))
+    }
+}
+
+pub struct Point<'a> {
+    pub entry: &'a Entry<'a>,
+    pub x: f64,
+    pub y: f64,
+    pub radius: f64,
+    /// With the middle of its baseline.
+    pub label: Option<(String, f64, f64)>,
+}
+
+pub struct Chart<'a> {
+    pub kind: Kind,
+    pub height: f64,
+    pub x: Axis,
+    pub y: Axis,
+    pub roofs: Vec<Roof>,
+    /// By scope, largest first so that none is hidden. All share the axes, which then hold still.
+    pub points: Vec<(&'a Scope<'a>, Vec<Point<'a>>)>,
+}
+
+/// The roofs of one model of GPU.
+struct Peaks {
+    /// Empty if the run has only one model.
+    prefix: String,
+    bytes_per_s: Option<f64>,
+    compute: Vec<labels::ComputeRoof>,
+}
+
+/// The charts that have any point: the roofline first.
+pub fn charts<'a>(summary: &Summary, by: By, scopes: &'a [Scope<'a>]) -> Vec<Chart<'a>> {
+    let models = summary.gpu_models();
+    let peaks = models.iter().filter_map(|model| {
+        let ceilings = model[0].ceilings.as_ref()?;
+        Some(Peaks {
+            prefix: match models.len() {
+                1 => String::new(),
+                _ => format!("{}: ", labels::gpu_names(model)),
+            },
+            bytes_per_s: ceilings.bytes_per_s(Level::Memory),
+            compute: labels::compute_roofs(ceilings, summary.rows(by)),
+        })
+    });
+    let peaks: Vec<_> = peaks.collect();
+    let kinds = [Kind::Roofline, Kind::Bandwidth].into_iter();
+    let charts = kinds.filter_map(|kind| Chart::new(kind, scopes, &peaks));
+    charts.collect()
+}
+
+impl<'a> Chart<'a> {
+    fn new(kind: Kind, scopes: &'a [Scope<'a>], peaks: &[Peaks]) -> Option<Self> {
+        let entries = scopes.iter().flat_map(|scope| &scope.entries);
+        let places = entries.filter_map(|entry| kind.coordinates(entry.row));
+        let (mut xs, mut ys): (Vec<_>, Vec<_>) = places.unzip();
+        if xs.is_empty() {
+            return None;
+        }
+        for peaks in peaks {
+            if kind == Kind::Bandwidth {
+                ys.extend(peaks.bytes_per_s);
+                continue;
+            }
+            for roof in peaks.compute.iter().filter(|roof| roof.is_used) {
+                ys.push(roof.flops_per_s);
+                // Leave room right of the ridge for the roof's name.
+                let ridge = peaks.bytes_per_s.map(|rate| roof.flops_per_s / rate);
+                xs.extend(ridge.into_iter().flat_map(|x| [x / 10.0, x * 20.0]));
+            }
+        }
+        let height = match kind {
+            Kind::Roofline => 440.0,
+            Kind::Bandwidth => 340.0,
+        };
+        let mut chart = Self {
+            kind,
+            height,
+            x: Axis::covering(xs.into_iter(), LEFT, RIGHT),
+            y: Axis::covering(ys.into_iter(), height - BELOW_PLOT, TOP),
+            roofs: Vec::new(),
+            points: Vec::new(),
+        };
+        peaks.iter().for_each(|peaks| chart.add_roofs(peaks));
+        chart.drop_crowded_roof_labels();
+        chart.points = Vec::from_iter(scopes.iter().map(|scope| (scope, chart.place(scope))));
+        Some(chart)
+    }
+
+    pub fn bottom(&self) -> f64 {
+        self.height - BELOW_PLOT
+    }
+
+    fn add_roofs(&mut self, peaks: &Peaks) {
+        let (x, y, prefix) = (self.x, self.y, &peaks.prefix);
+        let mut add = |from: (f64, f64), to: (f64, f64), label, is_used| {
+            if from.0 < to.0 {
+                self.roofs.push(Roof {
+                    from: (x.px(from.0), y.px(from.1)),
+                    to: (x.px(to.0), y.px(to.1)),
+                    label: Some(label),
+                    is_used,
+                });
+            }
+        };
+        if let Some(rate) = peaks.bytes_per_s {
+            let label = format!("{prefix}memory {}", metric(rate, "B/s"));
+            if self.kind == Kind::Bandwidth {
+                add((x.min(), rate), (x.max(), rate), label, true);
+            } else {
+                let rates = peaks.compute.iter().map(|roof| roof.flops_per_s);
+                let highest = rates.filter(|&rate| rate < y.max()).reduce(f64::max);
+                let from = x.min().max(y.min() / rate);
+                let to = x.max().min(highest.unwrap_or(y.max()) / rate);
+                add((from, from * rate), (to, to * rate), label, true);
+            }
+        }
+        for roof in &peaks.compute {
+            let rate = roof.flops_per_s;
+            if self.kind == Kind::Roofline && (y.min()..y.max()).contains(&rate) {
+                let ridge = peaks.bytes_per_s.map_or(0.0, |bytes| rate / bytes);
+                let label = format!("{prefix}{} {}", roof.name, metric(rate, "FLOP/s"));
+                let from = ridge.max(x.min());
+                add((from, rate), (x.max(), rate), label, roof.is_used);
+            }
+        }
+    }
+
+    fn drop_crowded_roof_labels(&mut self) {
+        self.roofs.sort_by_key(|roof| !roof.is_used);
+        let mut taken: Vec<Area> = Vec::new();
+        for roof in &mut self.roofs {
+            match roof.label_area() {
+                Some(area) if taken.iter().any(|other| other.meets(&area)) => roof.label = None,
+                area => taken.extend(area),
+            }
+        }
+    }
+
+    fn place(&self, scope: &'a Scope<'a>) -> Vec<Point<'a>> {
+        let duration = |entry: &Entry<'_>| entry.row.time.duration_ns as f64;
+        let longest = scope.entries.iter().map(duration).fold(1.0, f64::max);
+        let points = scope.entries.iter().filter_map(|entry| {
+            let (x, y) = self.kind.coordinates(entry.row)?;
+            Some(Point {
+                entry,
+                x: self.x.px(x),
+                y: self.y.px(y),
+                radius: (17.0 * (duration(entry) / longest).sqrt()).max(3.5),
+                label: None,
+            })
+        });
+        let mut points: Vec<_> = points.collect();
+        self.label(&mut points);
+        points.sort_by(|a, b| b.radius.total_cmp(&a.radius));
+        points
+    }
+
+    /// Names the highest-ranked points, each on the first side where it covers nothing.
+    fn label(&self, points: &mut [Point<'_>]) {
+        let ranked_first = points.iter().take(LABELLED_POINTS);
+        let discs = ranked_first.map(|&Point { x, y, radius, .. }| Area {
+            left: x - radius,
+            right: x + radius,
+            top: y - radius,
+            bottom: y + radius,
+        });
+        let roof_labels = self.roofs.iter().filter_map(Roof::label_area);
+        let mut taken: Vec<_> = discs.chain(roof_labels).collect();
+        for point in points.iter_mut().take(LABELLED_POINTS) {
+            let text = elide(&point.entry.label, MAX_LABEL_CHARS);
+            let (x, y, gap, width) = (point.x, point.y, point.radius + 4.0, text_width(&text));
+            let (above, below) = (y - gap, y + gap + 8.0);
+            let sides = [
+                (x + gap, y + 4.0),
+                (x - gap - width, y + 4.0),
+                (x - width / 2.0, below),
+                (x - width / 2.0, above),
+                (x, below),
+                (x - width, below),
+                (x, above),
+                (x - width, above),
+            ];
+            let is_free = |&(x, y): &(f64, f64)| {
+                let area = Area::of_text(x, y, width);
+                let is_inside = area.left > LEFT && area.right < RIGHT;
+                let is_inside = is_inside && area.top > TOP && area.bottom < self.bottom();
+                is_inside && !taken.iter().any(|other| other.meets(&area))
+            };
+            if let Some((x, y)) = sides.into_iter().find(is_free) {
+                taken.push(Area::of_text(x, y, width));
+                point.label = Some((text, x + width / 2.0, y));
+            }
+        }
+    }
+}
+
+pub fn text_width(text: &str) -> f64 {
+    unicode_width::UnicodeWidthStr::width(text) as f64 * CHAR_WIDTH
+}
+
+struct Area {
+    left: f64,
+    right: f64,
+    top: f64,
+    bottom: f64,
+}
+
+impl Area {
+    fn of_text(left: f64, baseline: f64, width: f64) -> Self {
+        Self {
+            left,
+            right: left + width,
+            top: baseline + 3.0 - LINE_HEIGHT,
+            bottom: baseline + 3.0,
+        }
+    }
+
+    fn meets(&self, other: &Self) -> bool {
+        let across = self.left < other.right && other.left < self.right;
+        across && self.top < other.bottom && other.top < self.bottom
+    }
+}

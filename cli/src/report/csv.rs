@@ -1,0 +1,105 @@
+//! The rows as CSV, in plain numbers. An empty cell is unknown.
+
+use std::io::{self, Write};
+
+use rooftrace_format::printable;
+use serde_json::Value;
+
+use super::json;
+use super::query::{By, Split};
+use super::summary::Summary;
+use crate::import::defuse_formula;
+
+/// Paths into a row of the JSON report. A heading is its path, joined by `_`.
+const FIELDS: &[&str] = &[
+    "calls",
+    "dispatches",
+    "duration_ns",
+    "time_share",
+    "per_call_ns",
+    "flops",
+    "bytes/memory",
+    "bytes/l2",
+    "bytes/l1",
+    "bytes/lds",
+    "intensity",
+    "flops_per_s",
+    "bytes_per_s",
+    "bound",
+    "roof_share",
+    "headroom_ns",
+    "headroom_is_upper_bound",
+    "above_roof",
+    "flops_basis/kind",
+    "flops_basis/samples",
+    "flops_basis/lower_bound",
+    "bytes_basis/memory/kind",
+    "bytes_basis/memory/samples",
+    "bytes_basis/memory/lower_bound",
+    "slowest_rank/process",
+    "slowest_rank/duration_ns",
+];
+const KERNEL_FIELDS: &[&str] = &[
+    "min_ns",
+    "max_ns",
+    "vgprs",
+    "accum_vgprs",
+    "sgprs",
+    "lds_bytes",
+    "scratch_bytes",
+];
+
+pub fn write(summary: &Summary, max_rows: usize, out: &mut dyn Write) -> io::Result<()> {
+    let by = summary.by();
+    let mut fields = key_fields(summary.query.split());
+    fields.extend(FIELDS);
+    if by == By::Kernel {
+        fields.extend(KERNEL_FIELDS);
+    }
+    fields.push("simulated");
+    let rows = summary.rows(by).iter().take(max_rows).map(|row| {
+        let mut row = json::row(summary, by, row);
+        row.insert("simulated".into(), summary.is_simulated().into());
+        Value::from(row)
+    });
+    write_fields(&fields, rows, out)
+}
+
+pub fn key_fields(split: Split) -> Vec<&'static str> {
+    let fields = [
+        ("name", true),
+        ("shape", split.shape),
+        ("phase", split.phase),
+        ("gpu", split.gpu),
+        ("rank", split.rank),
+        ("process", split.rank),
+    ];
+    let shown = fields.into_iter().filter(|&(_, is_shown)| is_shown);
+    shown.map(|(field, _)| field).collect()
+}
+
+/// Writes those fields of each JSON object.
+pub fn write_fields(
+    fields: &[&str],
+    rows: impl Iterator<Item = Value>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    // The crate's own conversion would hide a broken pipe from `main`.
+    let unwrapped = |error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    let mut writer = csv::Writer::from_writer(out);
+    let headings = fields.iter().map(|field| field.replace('/', "_"));
+    writer.write_record(headings).map_err(unwrapped)?;
+    for row in rows {
+        let cell = |field: &&str| match field.split('/').fold(&row, |value, step| &value[step]) {
+            Value::Null => String::new(),
+            Value::String(text) => defuse_formula(&printable(text)).into_owned(),
+            other => other.to_string(),
+        };
+        let cells = fields.iter().map(cell);
+        writer.write_record(cells).map_err(unwrapped)?;
+    }
+    writer.flush()
+}

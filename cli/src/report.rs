@@ -91,7 +91,9 @@ pub fn format_of<F: clap::ValueEnum>(output: Option<&Path>) -> Option<F> {
 
 /// The most rows to show, given `--top`.
 pub fn max_rows(top: Option<usize>, default: Option<usize>) -> usize {
-    top.or(default).filter(|&rows| rows > 0).unwrap_or(usize::MAX)
+    top.or(default)
+        .filter(|&rows| rows > 0)
+        .unwrap_or(usize::MAX)
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {

@@ -52,7 +52,10 @@ fn students_t(freedom: f64) -> f64 {
     ];
     let whole = (freedom + 1e-9).floor().max(1.0);
     let series = || 1.96 + 2.372 / whole + 2.823 / whole.powi(2) + 2.556 / whole.powi(3);
-    FIRST.get(whole as usize - 1).copied().unwrap_or_else(series)
+    FIRST
+        .get(whole as usize - 1)
+        .copied()
+        .unwrap_or_else(series)
 }
 
 #[cfg(test)]

@@ -26,7 +26,8 @@ pub fn write(
     for (by, changes) in comparison.lists.iter().filter(|list| !list.1.is_empty()) {
         let (shown, hidden) = changes.split_at(changes.len().min(max_rows));
         writeln!(out)?;
-        grid(*by, shown, comparison.measure, full_names).write(out, width.filter(|_| !full_names))?;
+        grid(*by, shown, comparison.measure, full_names)
+            .write(out, width.filter(|_| !full_names))?;
         if !hidden.is_empty() {
             let hidden = count(hidden.len() as u64);
             writeln!(out, "{hidden} more changed less; --top 0 lists every row.")?;

@@ -124,7 +124,12 @@ fn write_controls(
     writeln!(out, "<output name=\"shown\"></output></form>")
 }
 
-fn write_select(name: &str, all: &str, options: Vec<String>, out: &mut dyn Write) -> io::Result<()> {
+fn write_select(
+    name: &str,
+    all: &str,
+    options: Vec<String>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     if options.is_empty() {
         return Ok(());
     }

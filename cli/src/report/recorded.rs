@@ -246,7 +246,15 @@ impl Recorded {
         let arch = &self.gpus[sample.gpu as usize].gpu.arch;
         let samples = self.samples.entry(launch);
         if let Some(samples) = samples.or_insert_with(|| Samples::new(arch)) {
-            samples.add(&sample.values);
+            // No counter holds more, and a sum of larger values could reach infinity.
+            let is_possible = |(_, value): &(String, f64)| *value <= u64::MAX as f64;
+            match sample.values.iter().all(is_possible) {
+                true => samples.add(&sample.values),
+                false => {
+                    let values = sample.values.iter().filter(|value| is_possible(value));
+                    samples.add(&Vec::from_iter(values.cloned()));
+                }
+            }
         }
     }
 

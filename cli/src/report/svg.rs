@@ -112,7 +112,12 @@ fn write_text(out: &mut dyn Write, class: &str, x: f64, y: f64, text: &str) -> i
     )
 }
 
-fn write_line(out: &mut dyn Write, class: &str, from: (f64, f64), to: (f64, f64)) -> io::Result<()> {
+fn write_line(
+    out: &mut dyn Write,
+    class: &str,
+    from: (f64, f64),
+    to: (f64, f64),
+) -> io::Result<()> {
     let ((x1, y1), (x2, y2)) = (from, to);
     writeln!(
         out,
@@ -125,7 +130,11 @@ fn tick(power: i32) -> String {
     const PREFIXES: [&str; 7] = ["", " k", " M", " G", " T", " P", " E"];
     match power {
         -4..0 => format!("{:.*}", -power as usize, 10f64.powi(power)),
-        0..21 => format!("{}{}", 10u32.pow(power as u32 % 3), PREFIXES[power as usize / 3]),
+        0..21 => format!(
+            "{}{}",
+            10u32.pow(power as u32 % 3),
+            PREFIXES[power as usize / 3]
+        ),
         _ => format!("1e{power}"),
     }
 }

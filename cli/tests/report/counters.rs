@@ -16,7 +16,9 @@ fn the_gemm_recording_has_its_reference_parts_and_headroom() {
     let found = rows(&report, "kernels");
     for kernel in reference["kernels"].as_array().unwrap() {
         let name = kernel["kernel"].as_str().unwrap();
-        let row = found[name.trim_end_matches(" [clone .kd]").trim_end_matches(".kd")];
+        let row = found[name
+            .trim_end_matches(" [clone .kd]")
+            .trim_end_matches(".kd")];
         let counted = &row["counted"];
         assert_close(&counted["read_bytes"], &kernel["hbm_read_bytes"], name);
         assert_close(&counted["write_bytes"], &kernel["hbm_write_bytes"], name);
@@ -31,7 +33,11 @@ fn the_gemm_recording_has_its_reference_parts_and_headroom() {
     }
     let gemm = found["micro_tk(micro_globals)"];
     let allowed_ns = 12.0 * 2.0 * 8192f64.powi(3) / MI300X_BF16_PER_NS;
-    assert_close(&gemm["headroom_ns"], &json!(41_582_645.0 - allowed_ns), "headroom");
+    assert_close(
+        &gemm["headroom_ns"],
+        &json!(41_582_645.0 - allowed_ns),
+        "headroom",
+    );
     assert_eq!(gemm["bound"], "compute");
 }
 
@@ -104,7 +110,10 @@ fn with_only_the_second_gpu_in_use_everything_is_the_seconds() {
         for format in ["table", "html", "svg"] {
             let (text, _) = folder.succeed(&["report", ".", "--format", format]);
             assert!(text.contains("GPU 1: AMD Radeon 8060S (gfx1151)"), "{text}");
-            assert!(text.contains("256 GB/s") && !text.contains("MI300X"), "{text}");
+            assert!(
+                text.contains("256 GB/s") && !text.contains("MI300X"),
+                "{text}"
+            );
         }
         folder.refuse(&["report", ".", "--gpu", "0"], &["choose from: 1"]);
     }
@@ -117,5 +126,8 @@ fn two_models_in_one_run_each_keep_their_roof() {
     recording.call("copy", cost, "k", 9000).gpu = 1;
     let folder = recording.call("copy", cost, "k", 9000).saved();
     assert_eq!(folder.report(&["."])["ops"][0]["roof_ns"], 256 + 5300);
-    assert_eq!(folder.report(&[".", "--gpu", "1"])["ops"][0]["roof_ns"], 5300);
+    assert_eq!(
+        folder.report(&[".", "--gpu", "1"])["ops"][0]["roof_ns"],
+        5300
+    );
 }

@@ -46,21 +46,43 @@ fn gate(folder: &Folder, args: &[&str]) -> (Option<i32>, String) {
 #[test]
 fn changes_are_ranked_by_the_time_they_add_or_save() {
     let folder = sides(
-        &[&[("gemm", 2, 1000), ("norm", 2, 100), ("rope", 1, 50), ("old", 1, 30)]],
-        &[&[("gemm", 2, 750), ("norm", 2, 200), ("rope", 1, 50), ("fused", 1, 40)]],
+        &[&[
+            ("gemm", 2, 1000),
+            ("norm", 2, 100),
+            ("rope", 1, 50),
+            ("old", 1, 30),
+        ]],
+        &[&[
+            ("gemm", 2, 750),
+            ("norm", 2, 200),
+            ("rope", 1, 50),
+            ("fused", 1, 40),
+        ]],
     );
     let found = diff(&folder, &["a", "b"]);
-    assert_eq!(names(&found, "ops"), ["gemm", "norm", "fused", "old", "rope"]);
+    assert_eq!(
+        names(&found, "ops"),
+        ["gemm", "norm", "fused", "old", "rope"]
+    );
     let column = |field| Value::from_iter((0..5).map(|n| found["ops"][n][field].clone()));
-    assert_eq!(column("verdict"), json!(["faster", "slower", "new", "gone", "same"]));
-    assert_eq!(column("change_percent"), json!([-25.0, 100.0, null, null, 0.0]));
+    assert_eq!(
+        column("verdict"),
+        json!(["faster", "slower", "new", "gone", "same"])
+    );
+    assert_eq!(
+        column("change_percent"),
+        json!([-25.0, 100.0, null, null, 0.0])
+    );
     assert_eq!(found["kernels"][0]["name"], "gemm_kernel");
     assert_eq!(found["total"]["change_ns"], -290.0);
     assert!(found["ops"][0]["margin_percent"].is_null());
 
     let (table, _) = folder.succeed(&["diff", "a", "b"]);
     let is_line = |line: &str| line.starts_with("gemm_kernel") && line.contains("-25.0%");
-    assert!(table.lines().any(is_line) && table.contains("noise"), "{table}");
+    assert!(
+        table.lines().any(is_line) && table.contains("noise"),
+        "{table}"
+    );
     let (text, _) = folder.succeed(&["diff", "a", "b", "--by", "op", "--format", "csv"]);
     let rows = csv_rows(&text);
     assert_eq!((rows.len(), rows[1]["b_mean_ns"].as_str()), (5, "400.0"));
@@ -78,7 +100,11 @@ fn repeats_tell_a_change_from_noise() {
     assert_eq!(ops["steady"]["a"]["deviation_ns"], 10.0);
     // Student's t with four degrees of freedom.
     let margin_percent = 2.776 * (2.0 * 100.0 / 3.0f64).sqrt() / 10.0;
-    assert_close(&ops["steady"]["margin_percent"], &json!(margin_percent), "margin");
+    assert_close(
+        &ops["steady"]["margin_percent"],
+        &json!(margin_percent),
+        "margin",
+    );
     assert_eq!(ops["steady"]["verdict"], "slower");
     assert_eq!(ops["noisy"]["verdict"], "within spread");
 
@@ -100,7 +126,10 @@ fn the_gate_sees_new_kernels_and_can_spare_small_rows() {
 
     let folder = sides(&[before], &[&[("renamed", 1, 2000)]]);
     let (status, message) = gate(&folder, &["5"]);
-    assert!(status == SLOWER && message.contains("the total"), "{message}");
+    assert!(
+        status == SLOWER && message.contains("the total"),
+        "{message}"
+    );
     let (status, message) = gate(&folder, &["5", "--per-call"]);
     assert!(status == Some(1) && message.contains("no row in common"));
 }
@@ -139,5 +168,8 @@ fn runs_of_one_folder_are_chosen_by_name() {
 
     let mut other = Recording::of("other", None, &[strix_halo(0)]);
     folder.put("other.pftrace", other.launch("k", 5, &[]).end());
-    assert_warns(&diff(&folder, &["a", "other.pftrace"]), &["the GPUs differ"]);
+    assert_warns(
+        &diff(&folder, &["a", "other.pftrace"]),
+        &["the GPUs differ"],
+    );
 }

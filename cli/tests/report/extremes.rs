@@ -33,7 +33,10 @@ fn a_cut_trace_says_so_and_gives_its_whole_chunks() {
     in_every_format(&trace[..first + 9], |format, output| {
         assert!(output.status.success(), "{format}: {}", stderr(&output));
         let text = String::from_utf8_lossy(&output.stdout).into_owned() + &stderr(&output);
-        assert!(text.contains("kept") && text.contains("is incomplete"), "{format}");
+        assert!(
+            text.contains("kept") && text.contains("is incomplete"),
+            "{format}"
+        );
     });
 }
 
@@ -54,7 +57,11 @@ fn the_largest_and_smallest_numbers_neither_wrap_nor_break_a_plot() {
         recording.call("huge", bf16(u64::MAX, u64::MAX), "a", 1);
         recording.call("dense", bf16(u64::MAX, 1), "a", 1);
         recording.call("instant", bf16(1, 1), "b", 0);
-        recording.launch("counted", 5, &[("FETCH_SIZE", f64::MAX), ("WRITE_SIZE", f64::NAN)]);
+        recording.launch(
+            "counted",
+            5,
+            &[("FETCH_SIZE", f64::MAX), ("WRITE_SIZE", f64::NAN)],
+        );
     }
     let class = recording.class("endless", None);
     let change = ClassChange {
@@ -64,7 +71,7 @@ fn the_largest_and_smallest_numbers_neither_wrap_nor_break_a_plot() {
         bytes: 1,
         calls_with_flops: i64::MAX,
         calls_with_bytes: i64::MAX,
-        precision_code: 77,
+        ..ClassChange::default()
     };
     for _ in 0..3 {
         let mut dispatch = recording.next(class, "c", 0);

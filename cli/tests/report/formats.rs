@@ -23,10 +23,19 @@ fn csv_has_plain_numbers_empty_unknowns_and_no_formulas() {
     folder.succeed(&["report", ".", "-o", "ops.csv"]);
     let rows = csv_rows(&folder.text("ops.csv"));
     let cells = |row: usize| {
-        ["name", "duration_ns", "flops", "headroom_ns", "flops_basis_kind"]
-            .map(|column| rows[row][column].as_str())
+        [
+            "name",
+            "duration_ns",
+            "flops",
+            "headroom_ns",
+            "flops_basis_kind",
+        ]
+        .map(|column| rows[row][column].as_str())
     };
-    assert_eq!(cells(0), ["'=SUM(A1), \"x\"", "1000", "4000", "750", "declared"]);
+    assert_eq!(
+        cells(0),
+        ["'=SUM(A1), \"x\"", "1000", "4000", "750", "declared"]
+    );
     assert_eq!(cells(1), ["bare", "10", "", "", "unknown"]);
 }
 
@@ -35,7 +44,16 @@ fn every_csv_column_is_filled_where_its_figure_is_known() {
     let Some(source) = shared("data/mi325x-bf16-gemm") else {
         return;
     };
-    let args = ["report", &source, "--format", "csv", "--top", "1", "--split", "shape,gpu"];
+    let args = [
+        "report",
+        &source,
+        "--format",
+        "csv",
+        "--top",
+        "1",
+        "--split",
+        "shape,gpu",
+    ];
     let rows = csv_rows(&Folder::new().succeed(&args).0);
     assert_eq!(rows.len(), 1);
     for (column, cell) in &rows[0] {
@@ -51,7 +69,10 @@ fn no_format_passes_control_characters_on() {
     let folder = recording.call(name, bf16(5, 5), name, 100).saved();
     for format in ["table", "csv", "html", "svg"] {
         let (text, _) = folder.succeed(&["report", ".", "--split", "phase", "--format", format]);
-        assert!(!text.contains(['\u{1b}', '\u{7}', '\r', '\u{202e}']), "{format}");
+        assert!(
+            !text.contains(['\u{1b}', '\u{7}', '\r', '\u{202e}']),
+            "{format}"
+        );
         assert!(text.contains(r"a\u{1b}[2J"), "{format}");
     }
     assert_eq!(names(&folder.report(&["."]), "kernels"), [name]);
@@ -89,7 +110,11 @@ fn a_short_table_accounts_for_the_rest_of_the_time() {
     }
     let folder = recording.launch("k", 100, &[]).saved();
     let (table, _) = folder.succeed(&["report", ".", "--top", "1"]);
-    for (start, share) in [("a ", "50.0%"), ("(2 more)", "40.0%"), ("(outside ops)", "10.0%")] {
+    for (start, share) in [
+        ("a ", "50.0%"),
+        ("(2 more)", "40.0%"),
+        ("(outside ops)", "10.0%"),
+    ] {
         let is_line = |line: &str| line.starts_with(start) && line.contains(share);
         assert!(table.lines().any(is_line), "{table}");
     }

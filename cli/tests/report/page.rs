@@ -43,19 +43,37 @@ fn browse(folder: &Folder) -> Option<Value> {
     }
     folder.succeed(&["report", ".", "-o", "report.html"]);
     folder.succeed(&["report", ".", "--by", "kernel", "-o", "plot.svg"]);
-    let plot = json!(folder.text("plot.svg")).to_string().replace('<', "\\u003c");
+    let plot = json!(folder.text("plot.svg"))
+        .to_string()
+        .replace('<', "\\u003c");
     let (page, script) = (folder.text("report.html"), include_str!("page.js"));
     let page = format!("{page}<script>const PLOT = {plot};\n{script}</script>");
     folder.put("driven.html", page);
 
     let output = Command::new("timeout")
-        .args(["300", &browser, "--headless", "--dump-dom", "--no-first-run"])
+        .args([
+            "300",
+            &browser,
+            "--headless",
+            "--dump-dom",
+            "--no-first-run",
+        ])
         .args(["--disable-gpu", "--disable-quic", "--disable-sync"])
-        .args(["--disable-background-networking", "--disable-component-update"])
+        .args([
+            "--disable-background-networking",
+            "--disable-component-update",
+        ])
         .arg("--host-resolver-rules=MAP * ~NOTFOUND")
         // Chromium will not start as root with its sandbox.
-        .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-        .arg(format!("--user-data-dir={}", folder.path("profile").display()))
+        .args(
+            rustix::process::geteuid()
+                .is_root()
+                .then_some("--no-sandbox"),
+        )
+        .arg(format!(
+            "--user-data-dir={}",
+            folder.path("profile").display()
+        ))
         .arg(format!("file://{}", folder.path("driven.html").display()))
         .output()
         .unwrap();
@@ -74,8 +92,12 @@ fn the_page_plots_sorts_and_filters_and_names_stay_text() {
     };
     assert_eq!(seen["first"]["rows"], json!(["gemv", BREAKOUT, "gemm"]));
     for (place, x, y) in [(0, 1000.0, 1e15), (1, 2.0, 1e12)] {
-        let error = |axis, wanted: f64| seen["plotted"][place][axis].as_f64().unwrap() / wanted - 1.0;
-        assert!(error("x", x).abs() < 0.01 && error("y", y).abs() < 0.01, "{seen}");
+        let error =
+            |axis, wanted: f64| seen["plotted"][place][axis].as_f64().unwrap() / wanted - 1.0;
+        assert!(
+            error("x", x).abs() < 0.01 && error("y", y).abs() < 0.01,
+            "{seen}"
+        );
     }
     let area = |place: usize| seen["plotted"][place]["radius"].as_f64().unwrap().powi(2);
     assert!((area(0) / area(1) - 2.0).abs() < 0.05);
@@ -95,14 +117,23 @@ fn the_page_plots_sorts_and_filters_and_names_stay_text() {
     let unplotted = json!({"rows": [BREAKOUT], "times": ["30.0 µs"], "points": 0});
     assert_eq!(seen["by_both"], unplotted);
 
-    assert_eq!(seen["kernels"]["rows"], json!(["tile", "row", BREAKOUT, SCRIPT]));
+    assert_eq!(
+        seen["kernels"]["rows"],
+        json!(["tile", "row", BREAKOUT, SCRIPT])
+    );
     let tip = seen["tip"][0].as_str().unwrap();
-    assert!(tip.starts_with("<script>\nGPU time: 9.90 µs in 1 call\nFLOP/B: ≥1.00"), "{tip}");
+    assert!(
+        tip.starts_with("<script>\nGPU time: 9.90 µs in 1 call\nFLOP/B: ≥1.00"),
+        "{tip}"
+    );
     assert_eq!(seen["lit"], json!([SCRIPT]));
     assert_eq!(seen["tips_after_leaving"], 0);
 
     assert_eq!(seen["title"], "script>&amp; · rooftrace");
-    assert_eq!([&seen["scripts"], &seen["outside"], &seen["svg_faults"]], [2, 0, 0]);
+    assert_eq!(
+        [&seen["scripts"], &seen["outside"], &seen["svg_faults"]],
+        [2, 0, 0]
+    );
     assert_eq!(seen["was_injected"], false);
     assert_eq!(seen["svg_titles"], json!([SCRIPT]));
 }

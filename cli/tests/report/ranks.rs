@@ -9,7 +9,8 @@ use crate::support::*;
 /// Rank 2 is slow at attention, and rank 0 at the reduction.
 fn rank(run: &str, rank: u32) -> Recording {
     let mut recording = Recording::of(run, Some(rank), &[mi300x(rank)]);
-    let (attention_ns, reduce_ns) = [(1000, 900), (1000, 300), (2600, 300), (1000, 300)][rank as usize];
+    let (attention_ns, reduce_ns) =
+        [(1000, 900), (1000, 300), (2600, 300), (1000, 300)][rank as usize];
     for _ in 0..5 {
         recording.call("attention", bf16(70, 11), "flash", attention_ns);
         recording.call("reduce", bf16(0, 3), "ring", reduce_ns);
@@ -32,7 +33,10 @@ fn ranks_are_summed_and_the_slowest_is_named_for_each_op() {
     assert_eq!(times(&report, "ops")["attention"], (20, 28_000));
     assert_eq!(times(&report, "kernels")["ring"], (20, 9000));
     let ops = rows(&report, "ops");
-    assert_eq!([&ops["attention"]["calls"], &ops["attention"]["flops"]], [20, 1400]);
+    assert_eq!(
+        [&ops["attention"]["calls"], &ops["attention"]["flops"]],
+        [20, 1400]
+    );
     assert_eq!(
         ops["attention"]["slowest_rank"],
         json!({"rank": 2, "process": "rank 2", "duration_ns": 13_000, "mean_duration_ns": 7000, "ranks": 4})
@@ -69,7 +73,10 @@ fn a_killed_rank_and_its_losses_are_reported() {
         unfinished: 2,
         ops: 0,
     };
-    folder.put("out/3.pftrace", rank("job-1", 3).add(Event::Loss(&loss)).flush());
+    folder.put(
+        "out/3.pftrace",
+        rank("job-1", 3).add(Event::Loss(&loss)).flush(),
+    );
     let report = folder.report(&["out"]);
     assert_eq!((dispatches(&report), &report["lost"]), (40, &json!(9)));
     assert_eq!(report["complete"], false);

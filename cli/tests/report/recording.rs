@@ -155,7 +155,12 @@ impl Recording {
     }
 
     /// A kernel outside every op, counted if there are `counters`.
-    pub fn launch(&mut self, kernel: &str, duration_ns: u64, counters: &[(&str, f64)]) -> &mut Self {
+    pub fn launch(
+        &mut self,
+        kernel: &str,
+        duration_ns: u64,
+        counters: &[(&str, f64)],
+    ) -> &mut Self {
         let class = self.class("", None);
         let mut dispatch = self.next(class, kernel, duration_ns);
         dispatch.serialised = !counters.is_empty();

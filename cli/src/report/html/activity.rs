@@ -45,7 +45,10 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
             figures += &format!(", not recording {}", time(activity.paused_ns as f64));
         }
         let (name, figures) = (Escaped(&name), Escaped(&figures));
-        writeln!(out, "<figure><figcaption><b>{name}</b> {figures}</figcaption>")?;
+        writeln!(
+            out,
+            "<figure><figcaption><b>{name}</b> {figures}</figcaption>"
+        )?;
         write_strip(activity, out)?;
         writeln!(out, "</figure>")?;
     }

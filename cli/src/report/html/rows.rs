@@ -109,7 +109,10 @@ fn write_name(by: By, entry: &Entry<'_>, out: &mut dyn Write) -> io::Result<()> 
     }
     let (other, related) = (by.other(), row.related_by_time());
     for &(name, dispatches, ns) in related.iter().take(MAX_RELATED) {
-        let (name, dispatches) = (labels::shorten(other, name), count_of(dispatches, "dispatch"));
+        let (name, dispatches) = (
+            labels::shorten(other, name),
+            count_of(dispatches, "dispatch"),
+        );
         let (kind, duration) = (other.name(), time(ns as f64));
         lines.push(format!("{kind} {name}: {duration} in {dispatches}"));
     }
@@ -150,7 +153,10 @@ fn write_cell(column: &Column, row: &Row, out: &mut dyn Write) -> io::Result<()>
     let number = column.number.and_then(|number| number(row));
     let value = number.map_or_else(|| text.clone(), |number| number.to_string());
     let (value, text) = (Escaped(&value), Escaped(&text));
-    write!(out, "<td class=\"{class}\" data-value=\"{value}\">{text}</td>")
+    write!(
+        out,
+        "<td class=\"{class}\" data-value=\"{value}\">{text}</td>"
+    )
 }
 
 /// What the rows do not cover.

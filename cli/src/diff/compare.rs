@@ -99,7 +99,8 @@ impl Change {
         let duration_ns = |side: usize| self.sides[side].map_or(0.0, |each| each.duration_ns);
         match (measure, self.difference_ns(), self.sides[1]) {
             (Measure::PerCall, Some(per_call_ns), Some(after)) => per_call_ns * after.calls,
-            _ => duration_ns(1) - duration_ns(0),
+            (Measure::PerCall, ..) => 0.0,
+            (Measure::PerRun, ..) => duration_ns(1) - duration_ns(0),
         }
     }
 }

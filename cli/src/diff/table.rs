@@ -47,7 +47,7 @@ fn write_heading(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()>
         let duration = total.measured(place).map(scattered).unwrap_or_default();
         writeln!(out, "{letter}: {path}, {runs}, {duration} of GPU time")?;
     }
-    if let Some(change) = relative(total) {
+    if let Some(change) = relative(total).filter(|_| comparison.measure == Measure::PerRun) {
         writeln!(out, "Total: {change}, {}", total.verdict().name())?;
     }
     match comparison.query.filters().as_str() {

@@ -2,7 +2,6 @@
 
 use rooftrace_roofline::Level;
 
-use super::grid::elide;
 use super::labels;
 use super::query::By;
 use super::row::Row;
@@ -17,8 +16,8 @@ pub const TOP: f64 = 30.0;
 const BELOW_PLOT: f64 = 42.0;
 
 const LABELLED_POINTS: usize = 14;
-const MAX_LABEL_CHARS: usize = 34;
-const CHAR_WIDTH: f64 = 6.4;
+const MAX_LABEL_CHARS: usize = 26;
+const CHAR_WIDTH: f64 = 6.2;
 const LINE_HEIGHT: f64 = 13.0;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -110,6 +109,13 @@ impl Roof {
         self.from.1 == self.to.1
     }
 
+    fn crosses(&self, area: &Area) -> bool {
+        let slope = (self.to.1 - self.from.1) / (self.to.0 - self.from.0);
+        let y_at = |x: f64| self.from.1 + slope * (x - self.from.0);
+        let (left, right) = (area.left.max(self.from.0), area.right.min(self.to.0));
+        left < right && y_at(right) < area.bottom && area.top < y_at(left)
+    }
+
     fn label_area(&self) -> Option<Area> {
         let width = text_width(self.label.as_ref().filter(|_| self.is_level())?);
         Some(Area::of_text(RIGHT - 6.0 - width, self.to.1 - 4.0, width))
@@ -191,7 +197,11 @@ impl<'a> Chart<'a> {
             kind,
             height,
             x: Axis::covering(xs.into_iter(), LEFT, RIGHT),
-            y: Axis::covering(ys.into_iter(), height - BELOW_PLOT, TOP),
+            y: Axis::covering(
+                ys.into_iter().flat_map(|y| [y, y * 1.2]),
+                height - BELOW_PLOT,
+                TOP,
+            ),
             roofs: Vec::new(),
             points: Vec::new(),
         };
@@ -282,7 +292,7 @@ impl<'a> Chart<'a> {
         let roof_labels = self.roofs.iter().filter_map(Roof::label_area);
         let mut taken: Vec<_> = discs.chain(roof_labels).collect();
         for point in points.iter_mut().take(LABELLED_POINTS) {
-            let text = elide(&point.entry.label, MAX_LABEL_CHARS);
+            let text = abridged(&point.entry.label);
             let (x, y, gap, width) = (point.x, point.y, point.radius + 4.0, text_width(&text));
             let (above, below) = (y - gap, y + gap + 8.0);
             let sides = [
@@ -301,12 +311,27 @@ impl<'a> Chart<'a> {
                 let is_inside = is_inside && area.top > TOP && area.bottom < self.bottom();
                 is_inside && !taken.iter().any(|other| other.meets(&area))
             };
-            if let Some((x, y)) = sides.into_iter().find(is_free) {
+            let crosses_roof = |&(x, y): &(f64, f64)| {
+                let mut used = self.roofs.iter().filter(|roof| roof.is_used);
+                used.any(|roof| roof.crosses(&Area::of_text(x, y, width)))
+            };
+            if let Some((x, y)) = sides.into_iter().filter(is_free).min_by_key(crosses_roof) {
                 taken.push(Area::of_text(x, y, width));
                 point.label = Some((text, x + width / 2.0, y));
             }
         }
     }
+}
+
+/// A long name loses its template arguments first. Hovering gives them back.
+fn abridged(label: &str) -> String {
+    if label.chars().count() <= MAX_LABEL_CHARS {
+        return label.to_owned();
+    }
+    let mut chars = label.chars();
+    let first = chars.next();
+    let rest = chars.take(MAX_LABEL_CHARS - 2).take_while(|&c| c != '<');
+    first.into_iter().chain(rest).chain(['…']).collect()
 }
 
 pub fn text_width(text: &str) -> f64 {

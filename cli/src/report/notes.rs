@@ -55,7 +55,12 @@ pub fn doubts_about_times(summary: &Summary) -> Vec<String> {
 pub fn warnings(summary: &Summary) -> Vec<String> {
     let mut warnings = doubts_about_times(summary);
     for gpu in &summary.gpus {
-        for warning in counter_faults(gpu).into_iter().chain(missing_roofs(gpu)) {
+        let found = [
+            counter_faults(gpu),
+            missing_formulas(gpu),
+            missing_roofs(gpu),
+        ];
+        for warning in found.into_iter().flatten() {
             if !warnings.contains(&warning) {
                 warnings.push(warning);
             }
@@ -190,17 +195,7 @@ fn counter_faults(gpu: &GpuSummary) -> Option<String> {
         level => format!(", at performance level `{level}`"),
     };
     let (invalid, samples) = (gpu.health.invalid_samples(), gpu.health.samples());
-    Some(if gpu.lacks_formulas && gpu.gpu.arch.is_empty() {
-        "counters were recorded, but not which GPU they are from, so they are not used. Keep \
-         rocprofv3's agent_info.csv or rocprof-compute's sysinfo.csv beside them"
-            .into()
-    } else if gpu.lacks_formulas {
-        format!(
-            "rooftrace has no formulas for the counters of {}, so they are not used. Declare \
-             costs on ops instead",
-            gpu.gpu.arch
-        )
-    } else if invalid > 0 && invalid == samples {
+    Some(if invalid > 0 && invalid == samples {
         format!("the counters of {name} are invalid: every one read zero{level}. {SET_LEVEL}")
     } else if gpu.health.cache_is_silent() {
         format!("the cache counters of {name} are invalid: all read zero{level}. {SET_LEVEL}")
@@ -211,6 +206,19 @@ fn counter_faults(gpu: &GpuSummary) -> Option<String> {
         )
     } else {
         return None;
+    })
+}
+
+fn missing_formulas(gpu: &GpuSummary) -> Option<String> {
+    gpu.lacks_formulas.then(|| match gpu.gpu.arch.as_str() {
+        "" => "the counters do not say which GPU they are from, so only FETCH_SIZE and WRITE_SIZE \
+               can be used. Keep rocprofv3's agent_info.csv or rocprof-compute's sysinfo.csv \
+               beside them"
+            .into(),
+        arch => format!(
+            "rooftrace has no formulas for the counters of {arch}, so only FETCH_SIZE and \
+             WRITE_SIZE can be used. Declare costs on ops instead"
+        ),
     })
 }
 
@@ -279,6 +287,8 @@ fn missing_costs(summary: &Summary) -> Option<String> {
     } else if !has_flops && !has_bytes && !summary.gpus.iter().any(was_counted) {
         "FLOPs and bytes are unknown, so rows rank by time. For a roofline, declare costs on ops \
          or record with `rooftrace run --counters`"
+    } else if !has_flops && !has_bytes {
+        "FLOPs and bytes are unknown, so rows rank by time: the recorded counters give neither"
     } else if !has_flops && summary.gpus.iter().all(is_rdna) {
         "FLOPs are unknown: this GPU has no FLOP counters. Declare them on ops"
     } else if !has_flops {

@@ -1,5 +1,6 @@
 //! The totals of one process while its events stream by: state per class and launch, none per call.
 
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -21,6 +22,11 @@ pub const OTHER_SHAPES: LaunchShape = LaunchShape {
     lds_bytes: 0,
     scratch_bytes: 0,
 };
+
+/// The SDK works these out itself, so they mean the same on a GPU that has no formulas here.
+const DERIVED: [&str; 2] = ["FETCH_SIZE", "WRITE_SIZE"];
+/// Its table reads those two, and claims no FLOPs.
+const ARCH_FOR_DERIVED: &str = "gfx1100";
 
 /// What like dispatches have in common.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -118,6 +124,8 @@ impl Declared {
 pub struct RecordedGpu {
     pub gpu: Gpu,
     pub tracker: Tracker,
+    /// It has counter samples, but its architecture has no formulas.
+    pub lacks_formulas: bool,
 }
 
 pub struct RecordedKernel {
@@ -134,8 +142,7 @@ pub struct Recorded {
     pub kernels: Vec<RecordedKernel>,
     pub classes: Vec<ClassTotals>,
     pub cells: HashMap<CellKey, Cell>,
-    /// `None` on an architecture without formulas.
-    pub samples: HashMap<Launch, Option<Samples>>,
+    pub samples: HashMap<Launch, Samples>,
     /// By class, GPU and direction.
     pub copies: HashMap<(u32, u32, CopyDirection), Copies>,
     pub loss: Loss,
@@ -153,8 +160,11 @@ impl Recorded {
     }
 
     pub fn define_gpu(&mut self, gpu: Gpu) {
-        let tracker = Tracker::default();
-        self.gpus.push(RecordedGpu { gpu, tracker });
+        self.gpus.push(RecordedGpu {
+            gpu,
+            tracker: Tracker::default(),
+            lacks_formulas: false,
+        });
     }
 
     pub fn define_kernel(&mut self, name: Rc<str>, registers: [u32; 3]) {
@@ -243,18 +253,28 @@ impl Recorded {
         if self.samples.len() >= MAX_CELLS && !self.samples.contains_key(&launch) {
             return;
         }
-        let arch = &self.gpus[sample.gpu as usize].gpu.arch;
-        let samples = self.samples.entry(launch);
-        if let Some(samples) = samples.or_insert_with(|| Samples::new(arch)) {
-            // No counter holds more, and a sum of larger values could reach infinity.
-            let is_possible = |(_, value): &(String, f64)| *value <= u64::MAX as f64;
-            match sample.values.iter().all(is_possible) {
-                true => samples.add(&sample.values),
-                false => {
-                    let values = sample.values.iter().filter(|value| is_possible(value));
-                    samples.add(&Vec::from_iter(values.cloned()));
-                }
+        let gpu = &mut self.gpus[sample.gpu as usize];
+        let samples = match self.samples.entry(launch) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let own = Samples::new(&gpu.gpu.arch);
+                gpu.lacks_formulas = own.is_none();
+                let Some(new) = own.or_else(|| Samples::new(ARCH_FOR_DERIVED)) else {
+                    return;
+                };
+                place.insert(new)
             }
+        };
+        let is_usable = |(name, value): &(String, f64)| {
+            let is_derived = || DERIVED.iter().any(|each| each.eq_ignore_ascii_case(name));
+            // No counter holds more, and a sum of larger values could reach infinity.
+            *value <= u64::MAX as f64 && (!gpu.lacks_formulas || is_derived())
+        };
+        if sample.values.iter().all(is_usable) {
+            samples.add(&sample.values);
+        } else {
+            let usable = sample.values.iter().filter(|value| is_usable(value));
+            samples.add(&Vec::from_iter(usable.cloned()));
         }
     }
 

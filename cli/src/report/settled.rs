@@ -58,18 +58,14 @@ impl Settled {
                 time: Time::default(),
                 activity: each.tracker.finish(&recorded.pauses),
                 health: Health::default(),
-                lacks_formulas: false,
+                lacks_formulas: each.lacks_formulas,
                 roofless: BTreeSet::new(),
             });
         }
         let mut samples = HashMap::default();
         for (launch, taken) in recorded.samples {
-            let gpu = &mut gpus[launch.gpu as usize];
-            gpu.lacks_formulas |= taken.is_none();
-            if let Some(taken) = taken {
-                gpu.health.merge(taken.health());
-                samples.insert(launch, (taken, 0));
-            }
+            gpus[launch.gpu as usize].health.merge(taken.health());
+            samples.insert(launch, (taken, 0));
         }
         for (key, cell) in &cells {
             summary.warm_up_dispatches += cell.warm_up;

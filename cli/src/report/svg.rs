@@ -187,7 +187,7 @@ fn write_legend(chart: &Chart<'_>, out: &mut dyn Write) -> io::Result<()> {
                 out,
                 "<circle class=\"{class}\" cx=\"{cx:.1}\" cy=\"{cy}\" r=\"5\"/>"
             )?;
-            x -= 26.0;
+            x -= 30.0;
         }
     }
     Ok(())
@@ -208,7 +208,7 @@ fn write_roof(roof: &Roof, out: &mut dyn Write) -> io::Result<()> {
                 out,
                 "<g transform=\"translate({x:.1} {y:.1}) rotate({degrees:.2})\">"
             )?;
-            write_text(out, "end", -0.2 * across, -7.0, label)?;
+            write_text(out, "middle", -0.5 * across, -7.0, label)?;
             writeln!(out, "</g>")?;
         }
         None => {}

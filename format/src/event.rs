@@ -321,6 +321,9 @@ pub struct ClassChange {
     /// The change in the number of calls whose bytes are known.
     #[prost(sint64, tag = "6")]
     pub calls_with_bytes: i64,
+    /// A precision learnt late, for a class that has none; 0 leaves it as it is.
+    #[prost(uint32, tag = "7")]
+    pub precision_code: u32,
 }
 
 /// Hardware counters of one dispatch, which also has its own [`Dispatch`] event.

@@ -122,6 +122,7 @@ fn step() -> impl Strategy<Value = Step> {
             bytes: -7,
             calls_with_flops: -1,
             calls_with_bytes: 2,
+            precision_code: 3,
         })
     });
     let counters = (shape(), 0.0..1e18).prop_map(|(shape, value)| {

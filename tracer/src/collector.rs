@@ -1,0 +1,320 @@
+//! Drains the queues, gives each dispatch its op, and appends to the trace.
+
+mod classes;
+mod file;
+pub mod inbox;
+mod kernels;
+mod launches;
+mod output;
+mod replays;
+mod tickets;
+mod timeline;
+
+use std::path::Path;
+
+use rooftrace_format::{CounterSample, Dispatch, Event, Gpu, Loss, Marker, MarkerKind, MemoryCopy, Origin, Process, Unattributed};
+
+pub use self::file::TraceFile;
+use self::classes::Classes;
+use self::inbox::{GpuRecord, GpuWork, Inbox, Note};
+use self::kernels::Kernels;
+use self::launches::Lookup;
+use self::output::Output;
+use self::replays::Plans;
+use self::tickets::Tickets;
+use self::timeline::Timeline;
+use crate::app::clock::Converter;
+use crate::app::{lane, state};
+use crate::os::lock;
+use crate::{Summary, os, process};
+
+const CHUNK_INTERVAL_NS: u64 = 100_000_000;
+const BATCH_RECORDS: usize = 4096;
+/// Records whose replay has not ended. Past this many, replays are matched as they stand.
+const MAX_HELD_RECORDS: usize = 16_384;
+
+/// What the timelines of all threads write to.
+struct Tables {
+    out: Output,
+    clock: Converter,
+    classes: Classes,
+    kernels: Kernels,
+    tickets: Tickets,
+    plans: Plans,
+    generation: u8,
+    last_arrow: u64,
+    /// The words of the entry in hand.
+    scratch: Vec<u64>,
+}
+
+/// Counts that run for the life of the process.
+#[derive(Clone, Copy)]
+struct Tally {
+    launched: u64,
+    arrived: u64,
+    dropped: u64,
+    lost_ops: u64,
+}
+
+impl Tally {
+    fn now(inbox: &Inbox) -> Self {
+        Self {
+            arrived: inbox.arrived(),
+            dropped: inbox.dropped(),
+            launched: lane::total(|counts| &counts.launched),
+            lost_ops: lane::total(|counts| &counts.lost_ops),
+        }
+    }
+}
+
+pub struct Collector {
+    inbox: &'static Inbox,
+    tables: Tables,
+    /// By lane.
+    timelines: Vec<Timeline>,
+    batch: Vec<GpuRecord>,
+    held: Vec<GpuRecord>,
+    at_start: Tally,
+    at_last_chunk: Tally,
+    last_chunk_ns: u64,
+    loss: Loss,
+    /// Since the start, warm-up included.
+    dispatches: u64,
+    counter_samples: u64,
+    /// Since the last reset.
+    unattributed: u64,
+}
+
+impl Collector {
+    pub fn new(file: TraceFile, process: &Process, gpus: &[Gpu]) -> Self {
+        let mut out = Output::new(file);
+        out.write(Event::Process(process));
+        gpus.iter().for_each(|gpu| out.write(Event::Gpu(gpu)));
+        out.flush();
+        let inbox = Inbox::open();
+        Self {
+            inbox,
+            tables: Tables {
+                out,
+                clock: Converter::new(),
+                classes: Classes::default(),
+                kernels: Kernels::default(),
+                tickets: Tickets::default(),
+                plans: Plans::default(),
+                generation: state::generation(state::load()),
+                last_arrow: 0,
+                scratch: Vec::new(),
+            },
+            timelines: Vec::new(),
+            batch: Vec::new(),
+            held: Vec::new(),
+            at_start: Tally::now(inbox),
+            at_last_chunk: Tally::now(inbox),
+            last_chunk_ns: process.start_ns,
+            loss: Loss::default(),
+            dispatches: 0,
+            counter_samples: 0,
+            unattributed: 0,
+        }
+    }
+
+    /// Takes what is queued. Returns how much that was, in words.
+    pub fn poll(&mut self) -> u64 {
+        let now_ns = self.tables.clock.update();
+        let retired = lock(&process::shared().plans).take_retired();
+        let early_amendments = self.tables.tickets.take_early();
+        let mut words = 0;
+        // Records are taken before the lanes are read, so each one's launch is known by then.
+        for _ in 0..self.inbox.len().div_ceil(BATCH_RECORDS).max(1) {
+            let mut batch = std::mem::take(&mut self.batch);
+            batch.append(&mut self.held);
+            let held = batch.len();
+            self.inbox.take(BATCH_RECORDS, &mut batch);
+            words += 8 * (batch.len() - held) as u64 + self.drain_lanes();
+            if held > MAX_HELD_RECORDS {
+                self.end_replays();
+            }
+            batch.drain(..).for_each(|record| self.write_record(record));
+            self.batch = batch;
+        }
+        for (ticket, cost) in early_amendments {
+            self.tables.amend(ticket, cost);
+        }
+        retired.into_iter().for_each(|id| self.tables.plans.remove(id));
+        self.write_notes();
+        if now_ns - self.last_chunk_ns >= CHUNK_INTERVAL_NS {
+            self.close_chunk();
+        }
+        words
+    }
+
+    fn drain_lanes(&mut self) -> u64 {
+        let mut words = 0;
+        for lane in lane::all().filter(|lane| !lane.ring.is_empty()) {
+            let index = lane.index as usize;
+            if self.timelines.len() <= index {
+                self.timelines.resize_with(index + 1, Timeline::default);
+            }
+            words += self.timelines[index].drain(lane, &mut self.tables);
+        }
+        words
+    }
+
+    fn end_replays(&mut self) {
+        for timeline in &mut self.timelines {
+            timeline.end_replay(&mut self.tables, false);
+        }
+    }
+
+    #[inline]
+    fn write_record(&mut self, record: GpuRecord) {
+        let (id, tables) = (record.id, &mut self.tables);
+        let timeline = self.timelines.get_mut(id.lane_index());
+        let lookup = timeline.map_or(Lookup::Forgotten, |timeline| timeline.launches.take(id.number()));
+        let mut origin = Origin {
+            tid: record.tid,
+            before_reset: id.0 != 0 && id.generation() != tables.generation,
+            ..Origin::default()
+        };
+        let stream = match lookup {
+            Lookup::InOpenReplay => return self.held.push(record),
+            Lookup::Found(launch) => {
+                origin.class = launch.class;
+                origin.launch = launch.arrow;
+                origin.unattributed = launch.is_mismatch().then_some(Unattributed::GraphMismatch);
+                launch.stream.checked_sub(1)
+            }
+            Lookup::Forgotten => {
+                origin.class = tables.classes.outside_ops(id.phase(), &mut tables.out);
+                origin.unattributed = id.unattributed().or(Some(Unattributed::Dropped));
+                None
+            }
+        };
+        let (interval, gpu) = (record.interval, record.gpu);
+        match record.work {
+            GpuWork::Dispatch { kernel_id, queue, shape } => {
+                let kernel = tables.kernels.number(kernel_id, &mut tables.out);
+                let serialised = id.is_serialised();
+                tables.out.write_record(Event::Dispatch(&Dispatch { interval, gpu, queue, stream, kernel, shape, origin, serialised }));
+                self.dispatches += 1;
+                if !origin.before_reset {
+                    tables.classes.add_dispatch(origin.class, interval.duration_ns().unwrap_or(0));
+                    self.unattributed += u64::from(origin.unattributed.is_some());
+                }
+            }
+            GpuWork::Copy { direction, bytes } => {
+                tables.out.write_record(Event::Copy(&MemoryCopy { interval, gpu, direction, bytes, origin }));
+            }
+        }
+    }
+
+    fn write_notes(&mut self) {
+        let Tables { out, kernels, .. } = &mut self.tables;
+        let notes = std::mem::take(&mut *lock(&process::shared().notes));
+        for note in notes {
+            match note {
+                Note::Marker(marker) => out.write(Event::Marker(&marker)),
+                Note::Warning(text) => out.warn(&text),
+                Note::Counters { gpu, kernel_id, shape, values } => {
+                    let kernel = kernels.number(kernel_id, out);
+                    out.write(Event::Counters(&CounterSample { gpu, kernel, shape, values }));
+                    self.counter_samples += 1;
+                }
+            }
+        }
+    }
+
+    fn write_loss(&mut self, loss: Loss) {
+        if loss.total() > 0 {
+            self.tables.out.write(Event::Loss(&loss));
+            self.loss.add(&loss);
+        }
+    }
+
+    pub fn close_chunk(&mut self) {
+        let now = Tally::now(self.inbox);
+        let before = std::mem::replace(&mut self.at_last_chunk, now);
+        self.write_loss(Loss {
+            gpu_records: now.dropped - before.dropped,
+            unfinished: 0,
+            ops: now.lost_ops - before.lost_ops,
+        });
+        self.tables.classes.write_changes(&mut self.tables.out);
+        self.tables.out.flush();
+        self.last_chunk_ns = os::boot_ns();
+    }
+
+    /// Everything launched so far becomes warm-up.
+    pub fn reset(&mut self) {
+        self.poll();
+        self.tables.classes.write_changes(&mut self.tables.out);
+        state::next_generation();
+        self.tables.generation = state::generation(state::load());
+        self.tables.out.write(Event::Marker(&Marker {
+            kind: MarkerKind::Reset.into(),
+            time_ns: os::boot_ns(),
+        }));
+        self.tables.classes.clear_totals();
+        self.unattributed = 0;
+    }
+
+    /// The launches of this recording, and how many of their records have come.
+    pub fn progress(&self) -> (u64, u64) {
+        let (now, start) = (Tally::now(self.inbox), self.at_start);
+        (now.launched - start.launched, now.arrived - start.arrived)
+    }
+
+    /// Leaves nothing in the queues, not even an amendment that overtook its op.
+    pub fn catch_up(&mut self) {
+        self.poll();
+        self.poll();
+        self.close_chunk();
+    }
+
+    pub fn finish(&mut self, was_counting: bool) {
+        self.poll();
+        self.end_replays();
+        let now_ns = self.tables.clock.update();
+        for timeline in &mut self.timelines {
+            timeline.end_open_ops(now_ns, &mut self.tables);
+        }
+        let (launched, arrived) = self.progress();
+        self.catch_up();
+        self.write_loss(Loss {
+            unfinished: launched.saturating_sub(arrived),
+            ..Loss::default()
+        });
+        if was_counting && self.counter_samples == 0 && self.dispatches > 0 {
+            self.tables.out.warn(
+                "no dispatch was counted: a kernel is counted from its second or third launch \
+                 with one shape, so run more steps, and check the kernel filter",
+            );
+        }
+        self.tables.out.write(Event::End);
+        self.tables.out.flush();
+    }
+
+    pub fn dispatches(&self) -> u64 {
+        self.dispatches
+    }
+
+    pub fn path(&self) -> &Path {
+        self.tables.out.path()
+    }
+
+    /// Why the trace could not be written in full.
+    pub fn failure(&self) -> Option<crate::Error> {
+        self.tables.out.failure()
+    }
+
+    pub fn lost(&self) -> u64 {
+        self.loss.total() + self.tables.out.unwritten_records()
+    }
+
+    pub fn summary(&self) -> Summary {
+        let mut summary = self.tables.classes.summary();
+        summary.unattributed = self.unattributed;
+        summary.lost = self.lost();
+        summary.with_trace(self.path())
+    }
+}

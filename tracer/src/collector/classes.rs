@@ -1,0 +1,274 @@
+//! Numbers the classes of ops, within a limit, and keeps their running totals.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rooftrace_format::{Class, ClassChange, Event};
+use rooftrace_roofline::{Cost, Precision};
+
+use super::output::Output;
+use crate::app::label::{self, Label, Sizes};
+use crate::app::state;
+use crate::{OpSummary, Summary};
+
+/// Numbers of classes, and of their labels' words. Past the first limit, shapes are left out.
+const LIMIT_WITH_SHAPES: (usize, usize) = (8192, 96 << 10);
+const LIMIT: (usize, usize) = (10_240, 128 << 10);
+const OTHER_OPS: &[u8] = b"(other ops)";
+
+/// A key is a label, with these in the spare bytes of its first word.
+const PHASE_SHIFT: u32 = 56;
+const OUTSIDE_OPS: u64 = 1 << 48;
+
+#[derive(Clone, Copy, Default)]
+struct Figure {
+    sum: i128,
+    calls: i64,
+}
+
+impl Figure {
+    #[inline]
+    fn of(value: Option<u64>) -> Self {
+        Self {
+            sum: value.unwrap_or(0).into(),
+            calls: value.is_some().into(),
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, more: Self, sign: i8) {
+        self.sum += more.sum * i128::from(sign);
+        self.calls += more.calls * i64::from(sign);
+    }
+}
+
+/// Some calls, with their declared costs.
+#[derive(Clone, Copy, Default)]
+pub struct Calls {
+    count: u64,
+    flops: Figure,
+    bytes: Figure,
+    precision: Option<Precision>,
+}
+
+impl Calls {
+    #[inline]
+    pub fn one(cost: Cost) -> Self {
+        Self {
+            count: 1,
+            flops: Figure::of(cost.flops),
+            bytes: Figure::of(cost.bytes),
+            precision: cost.precision,
+        }
+    }
+
+    pub fn without_costs(self) -> Self {
+        Self { count: self.count, ..Self::default() }
+    }
+
+    /// What turns a call of one cost into a call of another.
+    pub fn correction(from: Cost, to: Cost) -> Self {
+        let mut change = Self { count: 0, ..Self::one(to) };
+        change.flops.add(Figure::of(from.flops), -1);
+        change.bytes.add(Figure::of(from.bytes), -1);
+        change
+    }
+
+    #[inline]
+    pub fn add(&mut self, more: &Self) {
+        self.count += more.count;
+        self.flops.add(more.flops, 1);
+        self.bytes.add(more.bytes, 1);
+        self.precision = more.precision.or(self.precision);
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    calls: Calls,
+    dispatches: u64,
+    duration_ns: u64,
+}
+
+struct Entry {
+    key: Arc<[u64]>,
+    phase: u8,
+    has_precision: bool,
+    totals: Totals,
+}
+
+#[derive(Default)]
+pub struct Classes {
+    number_of_key: HashMap<Arc<[u64]>, u32>,
+    entries: Vec<Entry>,
+    key_words: usize,
+    /// Gathered for a chunk's length, so that a replay costs the trace nothing for each op.
+    changes: BTreeMap<u32, Calls>,
+}
+
+impl Classes {
+    /// Overwrites the spare bytes of `label`.
+    #[inline]
+    pub fn number(&mut self, label: &mut [u64], phase: u8, out: &mut Output) -> u32 {
+        label[0] = label[0] & !(0xff << PHASE_SHIFT) | u64::from(phase) << PHASE_SHIFT;
+        match self.number_of_key.get(&*label) {
+            Some(&number) => number,
+            None => self.admit(label, phase, out),
+        }
+    }
+
+    #[inline]
+    pub fn outside_ops(&mut self, phase: u8, out: &mut Output) -> u32 {
+        self.number(&mut [OUTSIDE_OPS], phase, out)
+    }
+
+    /// The same op in another phase.
+    #[inline]
+    pub fn in_phase(&mut self, class: u32, phase: u8, out: &mut Output) -> u32 {
+        let entry = &self.entries[class as usize];
+        if entry.phase == phase {
+            return class;
+        }
+        self.number(&mut entry.key.to_vec(), phase, out)
+    }
+
+    #[cold]
+    fn admit(&mut self, key: &[u64], phase: u8, out: &mut Output) -> u32 {
+        let is_within = |(classes, words)| self.entries.len() < classes && self.key_words < words;
+        if is_within(LIMIT_WITH_SHAPES) || key[0] & OUTSIDE_OPS != 0 {
+            return self.define(key, phase, out);
+        }
+        let mut shapeless = label::without_shape(key);
+        if shapeless.len() < key.len() {
+            out.warn("there were too many op shapes, so later ones are left out: keep ids out of shapes");
+            return self.number(&mut shapeless, phase, out);
+        }
+        let mut other = Label { name: OTHER_OPS, ..Label::default() }.to_words();
+        let is_other = key[1..] == other[1..] && Sizes(key[0]).precision_code() == 0;
+        if is_within(LIMIT) || is_other {
+            return self.define(key, phase, out);
+        }
+        out.warn(
+            "there were too many op names, so later ones are counted as \"(other ops)\": \
+             put ids into attributes, not names",
+        );
+        self.number(&mut other, phase, out)
+    }
+
+    fn define(&mut self, key: &[u64], phase: u8, out: &mut Output) -> u32 {
+        let (name, shape) = names_of(key);
+        let precision_code = Sizes(key[0]).precision_code().into();
+        out.write(Event::Class(&Class {
+            name,
+            shape,
+            phase: state::phase_name(phase),
+            precision_code,
+        }));
+        let (number, key) = (self.entries.len() as u32, Arc::<[u64]>::from(key));
+        self.key_words += key.len();
+        self.number_of_key.insert(key.clone(), number);
+        self.entries.push(Entry {
+            key,
+            phase,
+            has_precision: precision_code != 0,
+            totals: Totals::default(),
+        });
+        number
+    }
+
+    #[inline]
+    pub fn add_dispatch(&mut self, class: u32, duration_ns: u64) {
+        let totals = &mut self.entries[class as usize].totals;
+        totals.dispatches += 1;
+        totals.duration_ns = totals.duration_ns.saturating_add(duration_ns);
+    }
+
+    /// For a call that has its own slice in the trace.
+    #[inline]
+    pub fn add_call(&mut self, class: u32, cost: Cost) {
+        let entry = &mut self.entries[class as usize];
+        entry.totals.calls.add(&Calls::one(cost));
+        if cost.precision.is_some() && !entry.has_precision {
+            self.change(class, &Calls { precision: cost.precision, ..Calls::default() });
+        }
+    }
+
+    /// For what no slice tells.
+    pub fn change(&mut self, class: u32, calls: &Calls) {
+        let entry = &mut self.entries[class as usize];
+        entry.totals.calls.add(calls);
+        entry.has_precision |= calls.precision.is_some();
+        self.changes.entry(class).or_default().add(calls);
+    }
+
+    pub fn write_changes(&mut self, out: &mut Output) {
+        for (class, mut calls) in std::mem::take(&mut self.changes) {
+            // A sum that outgrows the field goes in several parts.
+            let take_part = |figure: &mut Figure| {
+                let part = figure.sum.clamp(i64::MIN.into(), i64::MAX.into());
+                figure.sum -= part;
+                part as i64
+            };
+            loop {
+                out.write(Event::ClassChange(&ClassChange {
+                    class,
+                    calls: std::mem::take(&mut calls.count),
+                    flops: take_part(&mut calls.flops),
+                    bytes: take_part(&mut calls.bytes),
+                    calls_with_flops: std::mem::take(&mut calls.flops.calls),
+                    calls_with_bytes: std::mem::take(&mut calls.bytes.calls),
+                    precision_code: Precision::code(calls.precision),
+                }));
+                if (calls.flops.sum, calls.bytes.sum) == (0, 0) {
+                    break;
+                }
+            }
+        }
+    }
+
+    pub fn clear_totals(&mut self) {
+        for entry in &mut self.entries {
+            entry.totals = Totals::default();
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        let mut summary = Summary::default();
+        let mut by_op: BTreeMap<(String, u8), Totals> = BTreeMap::new();
+        for Entry { key, phase, totals, .. } in &self.entries {
+            summary.dispatches += totals.dispatches;
+            summary.duration_ns = summary.duration_ns.saturating_add(totals.duration_ns);
+            if key[0] & OUTSIDE_OPS == 0 && totals.calls.count + totals.dispatches > 0 {
+                let sum = by_op.entry((names_of(key).0, *phase)).or_default();
+                sum.calls.add(&totals.calls);
+                sum.dispatches += totals.dispatches;
+                sum.duration_ns = sum.duration_ns.saturating_add(totals.duration_ns);
+            }
+        }
+        for ((name, phase), Totals { calls, dispatches, duration_ns }) in by_op {
+            let known = |figure: Figure| {
+                (calls.count > 0 && figure.calls == calls.count as i64).then_some(figure.sum as f64)
+            };
+            summary.ops.push(OpSummary {
+                name,
+                phase: state::phase_name(phase),
+                calls: calls.count,
+                dispatches,
+                duration_ns,
+                flops: known(calls.flops),
+                bytes: known(calls.bytes),
+            });
+        }
+        summary.ops.sort_by_key(|op| std::cmp::Reverse(op.duration_ns));
+        summary
+    }
+}
+
+/// In a trace, the empty name is kept for work outside every op.
+fn names_of(key: &[u64]) -> (String, String) {
+    match label::decode(key) {
+        (name, shape) if name.is_empty() && key[0] & OUTSIDE_OPS == 0 => ("(unnamed)".into(), shape),
+        names => names,
+    }
+}

@@ -1,0 +1,62 @@
+//! Numbers kernels as they are first dispatched.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rooftrace_format::{Event, Kernel};
+
+use super::output::Output;
+use crate::sdk::symbols::{self, Symbol};
+use crate::text;
+
+/// A kernel gets a new id whenever it is loaded, so ids are forgotten past this many.
+const MAX_IDS: usize = 1 << 15;
+
+#[derive(Default)]
+pub struct Kernels {
+    number_of_id: HashMap<u64, u32>,
+    number_of_symbol: HashMap<Symbol, u32>,
+    /// The symbol that first took each readable name.
+    symbol_of_name: HashMap<String, Arc<[u8]>>,
+}
+
+impl Kernels {
+    #[inline]
+    pub fn number(&mut self, kernel_id: u64, out: &mut Output) -> u32 {
+        match self.number_of_id.get(&kernel_id) {
+            Some(&number) => number,
+            None => self.define(kernel_id, out),
+        }
+    }
+
+    #[cold]
+    fn define(&mut self, kernel_id: u64, out: &mut Output) -> u32 {
+        let symbol = symbols::get(kernel_id).unwrap_or_else(|| Symbol {
+            name: format!("(unknown kernel {kernel_id})").as_bytes().into(),
+            vgprs: 0,
+            accum_vgprs: 0,
+            sgprs: 0,
+        });
+        let next = self.number_of_symbol.len() as u32;
+        let number = *self.number_of_symbol.entry(symbol.clone()).or_insert(next);
+        if number == next {
+            let mut name = text::kernel_name(&symbol.name);
+            let first = self.symbol_of_name.entry(name.clone());
+            if *first.or_insert(symbol.name.clone()) != symbol.name {
+                // Reports add up by name.
+                name += &format!(" [{:016x}]", text::fingerprint(&symbol.name));
+            }
+            out.write(Event::Kernel(&Kernel {
+                name,
+                vgprs: symbol.vgprs,
+                accum_vgprs: symbol.accum_vgprs,
+                sgprs: symbol.sgprs,
+            }));
+        }
+        if self.number_of_id.len() == MAX_IDS {
+            self.number_of_id.clear();
+        }
+        self.number_of_id.insert(kernel_id, number);
+        number
+    }
+}

@@ -1,0 +1,75 @@
+//! A thread's launches whose records have not come.
+
+use std::collections::VecDeque;
+
+/// Older ones are forgotten, and their records get no op.
+const MAX_PENDING: usize = 1 << 17;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Attributed,
+    /// It fits no node of its graph, or those of several ops.
+    Mismatch,
+    InOpenReplay,
+    Done,
+}
+
+#[derive(Clone, Copy)]
+pub struct Launch {
+    pub stage: Stage,
+    pub class: u32,
+    /// The stream's number plus one, or 0.
+    pub stream: u32,
+    /// 0 for none.
+    pub arrow: u64,
+}
+
+impl Launch {
+    pub fn is_mismatch(&self) -> bool {
+        self.stage == Stage::Mismatch
+    }
+}
+
+pub enum Lookup {
+    Found(Launch),
+    InOpenReplay,
+    Forgotten,
+}
+
+/// Numbers are consecutive, so a launch is found by its place.
+#[derive(Default)]
+pub struct Launches {
+    first_number: u32,
+    pending: VecDeque<Launch>,
+}
+
+impl Launches {
+    #[inline]
+    pub fn push(&mut self, number: u32, launch: Launch) {
+        if self.pending.len() == MAX_PENDING {
+            self.pending.pop_front();
+        }
+        self.first_number = number.wrapping_sub(self.pending.len() as u32);
+        self.pending.push_back(launch);
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, number: u32) -> Option<&mut Launch> {
+        self.pending.get_mut(number.wrapping_sub(self.first_number) as usize)
+    }
+
+    #[inline]
+    pub fn take(&mut self, number: u32) -> Lookup {
+        let found = match self.get_mut(number) {
+            Some(launch) if launch.stage == Stage::InOpenReplay => return Lookup::InOpenReplay,
+            Some(launch) if launch.stage != Stage::Done => {
+                std::mem::replace(launch, Launch { stage: Stage::Done, ..*launch })
+            }
+            _ => return Lookup::Forgotten,
+        };
+        while self.pending.pop_front_if(|launch| launch.stage == Stage::Done).is_some() {
+            self.first_number = self.first_number.wrapping_add(1);
+        }
+        Lookup::Found(found)
+    }
+}

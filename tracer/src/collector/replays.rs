@@ -1,0 +1,208 @@
+//! Gives the launches of a graph's replay the ops that captured them.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rooftrace_roofline::Cost;
+
+use super::Tables;
+use super::classes::Calls;
+use super::launches::{Launches, Stage};
+use super::tickets::Tickets;
+use crate::app::entry::{Header, amended};
+use crate::app::state::PAUSED;
+use crate::graphs::plan::{Owner, Plan, Work};
+use crate::os::lock;
+use crate::process;
+use crate::sdk::symbols;
+
+/// A replay with more launches is matched as it stands, and the rest get no op.
+const MAX_LAUNCHES: usize = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Launched {
+    /// Its entry was dropped.
+    Unknown,
+    Copy,
+    Kernel { id: u64, workgroup_counts: [u32; 3] },
+}
+
+pub struct Replay {
+    header: Header,
+    plan_id: u64,
+    /// False if its launches simply belong to the op around it.
+    pub has_ops: bool,
+    expects_kernels: bool,
+    launch_count: usize,
+    launches: Vec<(u32, Launched)>,
+}
+
+struct ReplayedPlan {
+    plan: Arc<Plan>,
+    /// By call, as amended.
+    costs: Vec<Cost>,
+    /// By label: what one replay adds.
+    calls: Vec<Calls>,
+    /// By label, in the phase of the latest replay.
+    classes: Vec<u32>,
+    latest: Option<Header>,
+    group_of: HashMap<Launched, Option<usize>>,
+}
+
+#[derive(Default)]
+pub struct Plans {
+    by_id: HashMap<u64, ReplayedPlan>,
+    /// A plan's id, and the index of the call.
+    call_of_ticket: HashMap<u64, (u64, usize)>,
+}
+
+impl Plans {
+    fn load(&mut self, id: u64, tickets: &mut Tickets) -> Option<&Plan> {
+        if id != 0 && !self.by_id.contains_key(&id) {
+            let plan = lock(&process::shared().plans).plan(id)?;
+            let mut calls = vec![Calls::default(); plan.labels.len()];
+            let mut costs = Vec::new();
+            for (index, call) in plan.calls.iter().enumerate() {
+                let mut cost = call.cost;
+                if call.is_kept {
+                    cost = tickets.get_mut(call.token).map_or(cost, |kept| amended(cost, kept.cost));
+                    self.call_of_ticket.insert(call.token, (id, index));
+                }
+                calls[call.label as usize].add(&Calls::one(cost));
+                costs.push(cost);
+            }
+            let (classes, group_of) = Default::default();
+            self.by_id.insert(id, ReplayedPlan { plan, costs, calls, classes, latest: None, group_of });
+        }
+        Some(&self.by_id.get(&id)?.plan)
+    }
+
+    pub fn remove(&mut self, id: u64) {
+        if self.by_id.remove(&id).is_some() {
+            self.call_of_ticket.retain(|_, call| call.0 != id);
+        }
+        lock(&process::shared().plans).remove(id);
+    }
+
+    /// Changes a captured op's cost for later replays. Returns its cost until now, and where the
+    /// latest replay counted it.
+    pub fn amend(&mut self, ticket: u64, change: Cost) -> Option<(Cost, Option<(u32, u8)>)> {
+        let &(id, index) = self.call_of_ticket.get(&ticket)?;
+        let replayed = self.by_id.get_mut(&id)?;
+        let (before, label) = (replayed.costs[index], replayed.plan.calls[index].label as usize);
+        replayed.costs[index] = amended(before, change);
+        replayed.calls[label].add(&Calls::correction(before, replayed.costs[index]));
+        let counted_in = |latest: Header| (replayed.classes[label], latest.generation());
+        Some((before, replayed.latest.map(counted_in)))
+    }
+}
+
+impl ReplayedPlan {
+    fn group(&mut self, launched: Launched) -> Option<usize> {
+        *self.group_of.entry(launched).or_insert_with(|| {
+            self.plan.group_of(&match launched {
+                Launched::Unknown => return None,
+                Launched::Copy => Work::Copy,
+                Launched::Kernel { id, workgroup_counts } => Work::Kernel {
+                    symbol: (*symbols::get(id)?.name).into(),
+                    workgroup_counts: Some(workgroup_counts),
+                },
+            })
+        })
+    }
+}
+
+impl Replay {
+    pub fn begin(header: Header, plan_id: u64, tables: &mut Tables) -> Self {
+        let plan = tables.plans.load(plan_id, &mut tables.tickets);
+        Self {
+            header,
+            plan_id,
+            has_ops: plan.is_some_and(|plan| !plan.labels.is_empty()),
+            expects_kernels: plan.is_none_or(|plan| plan.has_kernels),
+            launch_count: 0,
+            launches: Vec::new(),
+        }
+    }
+
+    /// Returns the stage in which the launch starts out.
+    pub fn add(&mut self, number: u32, is_copy: bool) -> Stage {
+        self.launch_count += 1;
+        if !self.has_ops {
+            return Stage::Attributed;
+        }
+        if self.launch_count > MAX_LAUNCHES {
+            return Stage::Mismatch;
+        }
+        let launched = if is_copy { Launched::Copy } else { Launched::Unknown };
+        self.launches.push((number, launched));
+        Stage::InOpenReplay
+    }
+
+    pub fn identify(&mut self, number: u32, launched: Launched) {
+        if let Some(launch) = self.launches.iter_mut().rfind(|launch| launch.0 == number) {
+            launch.1 = launched;
+        }
+    }
+
+    /// Matches the launches so far. `is_whole` tells that recording was on throughout.
+    pub fn settle(&mut self, launches: &mut Launches, tables: &mut Tables, is_whole: bool) {
+        let Tables { plans, classes, out, .. } = tables;
+        let is_whole = is_whole && !self.header.has(PAUSED);
+        if self.launch_count == 0 && self.expects_kernels && is_whole {
+            out.warn(
+                "graphs were launched but gave no dispatch records, so their kernels are missing: \
+                 set DEBUG_CLR_GRAPH_PACKET_CAPTURE=0, update ROCm, or turn graphs off",
+            );
+        }
+        let replayed = plans.by_id.get_mut(&self.plan_id);
+        let Some(replayed) = replayed.filter(|_| !self.launches.is_empty()) else {
+            return;
+        };
+        let phase = self.header.phase();
+        if replayed.latest.is_none_or(|latest| latest.phase() != phase) {
+            let class = |label: &Vec<u64>| classes.number(&mut label.clone(), phase, out);
+            replayed.classes = replayed.plan.labels.iter().map(class).collect();
+        }
+        replayed.latest = Some(self.header);
+
+        let groups: Vec<_> = self.launches.iter().map(|launch| replayed.group(launch.1)).collect();
+        // For each group: its launches, and how many of them have been given an owner.
+        let mut counts = vec![(0, 0); replayed.plan.groups.len()];
+        groups.iter().flatten().for_each(|&group| counts[group].0 += 1);
+        // A call whose kernels all went unmatched would show a cost without a time.
+        let mut is_matched = vec![false; replayed.classes.len()];
+        let mut has_mismatch = false;
+        for ((number, _), group) in self.launches.drain(..).zip(groups) {
+            let owner = group.map_or(Owner::Unknown, |group| {
+                let (count, position) = counts[group];
+                counts[group].1 += 1;
+                replayed.plan.groups[group].owner(position, count)
+            });
+            let Some(launch) = launches.get_mut(number) else { continue };
+            launch.stage = Stage::Attributed;
+            match owner {
+                Owner::Outside => {}
+                Owner::Label(label) => {
+                    launch.class = replayed.classes[label as usize];
+                    is_matched[label as usize] = true;
+                }
+                Owner::Unknown => {
+                    (launch.stage, launch.class) = (Stage::Mismatch, classes.outside_ops(phase, out));
+                    has_mismatch = true;
+                }
+            }
+        }
+        if self.header.generation() == tables.generation {
+            for (label, calls) in replayed.calls.iter().enumerate() {
+                let mut calls = *calls;
+                if has_mismatch && !is_matched[label] {
+                    calls = calls.without_costs();
+                }
+                classes.change(replayed.classes[label], &calls);
+            }
+        }
+        // Whatever follows cannot be matched by order.
+        self.launch_count = MAX_LAUNCHES;
+    }
+}

@@ -1,0 +1,241 @@
+//! Registers with the SDK, which takes a client once in the life of a process.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::path::Path;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use rocprofiler_sdk_sys::*;
+use rooftrace_loader::rocm;
+
+use super::agents::{self, Agent};
+use super::counting::Counting;
+use super::{Sdk, api_calls, hsa, launches, records, symbols};
+use crate::options::Settings;
+use crate::{Error, ErrorKind, guarded, os, process};
+
+/// The SDK allocates 34 times this.
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// What `initialise` needs, which the SDK may call on another's behalf.
+static REQUEST: OnceLock<(Sdk, Settings)> = OnceLock::new();
+static CLIENT: OnceLock<Result<Client, Error>> = OnceLock::new();
+
+pub struct Client {
+    pub sdk: &'static Sdk,
+    pub agents: Vec<Agent>,
+    /// What costs the SDK memory for each launch, so that a pause stops it.
+    tracing: rocprofiler_context_id_t,
+    buffer: rocprofiler_buffer_id_t,
+    pub counting: Option<Counting>,
+}
+
+#[inline]
+pub fn get() -> Option<&'static Client> {
+    CLIENT.get()?.as_ref().ok()
+}
+
+/// The SDK, even if it has refused this client.
+pub fn sdk() -> Option<&'static Sdk> {
+    REQUEST.get().map(|request| &request.0)
+}
+
+/// Opens the SDK. The settings of the first call that succeeds hold for good.
+pub fn open(settings: &Settings, runtime: Option<&Path>) -> Result<&'static Sdk, Error> {
+    if let Some(sdk) = sdk() {
+        return Ok(sdk);
+    }
+    if std::env::var_os(hsa::INTERPOSITION).is_none() {
+        // The SDK's inline path spins four threads, and can hang when a context stops.
+        os::set_variable(hsa::INTERPOSITION, "0");
+    }
+    let sdk = Sdk::open(settings.sdk.as_deref(), runtime)?;
+    if settings.counters {
+        rocm::prepare_counting(&sdk.library)
+            .map_err(|error| Error::new(ErrorKind::Counters, error.to_string()))?;
+    }
+    Ok(&REQUEST.get_or_init(|| (sdk, settings.clone())).0)
+}
+
+/// Makes the SDK initialise its clients, unless it has.
+pub fn connect(sdk: &Sdk) -> Result<&'static Client, Error> {
+    if CLIENT.get().is_none() {
+        // SAFETY: `configure` has the type that the SDK expects.
+        let status = unsafe { (sdk.api.force_configure)(Some(configure)) };
+        if status != ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED {
+            sdk.check("be configured", status)?;
+        }
+    }
+    match CLIENT.get() {
+        Some(client) => client.as_ref().map_err(Error::clone),
+        None => Err(Error::with_fix(
+            ErrorKind::TooLate,
+            "another profiler started rocprofiler-sdk first, and the SDK takes no later client",
+            "start rooftrace before it, or use `rooftrace run`, which shares the SDK",
+        )),
+    }
+}
+
+/// The SDK may find this both as the forced function and as a symbol; only the first call counts.
+///
+/// # Safety
+/// `client` must be null or valid for writes.
+pub unsafe extern "C" fn configure(
+    _version: u32,
+    _version_text: *const c_char,
+    _priority: u32,
+    client: *mut rocprofiler_client_id_t,
+) -> *mut rocprofiler_tool_configure_result_t {
+    static IS_CONFIGURED: AtomicBool = AtomicBool::new(false);
+    if REQUEST.get().is_none() || IS_CONFIGURED.swap(true, SeqCst) {
+        return null_mut();
+    }
+    // SAFETY: the caller vouches for the pointer.
+    if let Some(client) = unsafe { client.as_mut() } {
+        client.name = c"rooftrace".as_ptr();
+    }
+    Box::into_raw(Box::new(rocprofiler_tool_configure_result_t {
+        size: size_of::<rocprofiler_tool_configure_result_t>(),
+        initialize: Some(initialise),
+        finalize: Some(finalise),
+        tool_data: null_mut(),
+    }))
+}
+
+extern "C" fn initialise(_: rocprofiler_client_finalize_t, _: *mut c_void) -> c_int {
+    guarded(|| {
+        if let Some((sdk, settings)) = REQUEST.get() {
+            CLIENT.get_or_init(|| Client::create(sdk, settings));
+        }
+    });
+    0
+}
+
+extern "C" fn finalise(_: *mut c_void) {
+    guarded(process::exiting);
+}
+
+unsafe extern "C" fn on_hsa_table(
+    _: rocprofiler_intercept_table_t,
+    _version: u64,
+    _instance: u64,
+    tables: *mut *mut c_void,
+    count: u64,
+    _: *mut c_void,
+) {
+    guarded(|| {
+        let Some(client) = get().filter(|_| count > 0) else {
+            return;
+        };
+        // SAFETY: the SDK passes HSA's live table.
+        unsafe { hsa::hook_queues(*tables) };
+        if let Some(counting) = &client.counting {
+            counting.prepare(client);
+        }
+        process::gpu_opened();
+    });
+}
+
+impl Client {
+    fn create(sdk: &'static Sdk, settings: &Settings) -> Result<Self, Error> {
+        let agents = agents::list(sdk)?;
+        if !agents.iter().any(|agent| agent.is_visible_to_hsa) {
+            return Err(Error::new(ErrorKind::NoGpu, rocm::why_no_gpu()));
+        }
+        let counting = (settings.counters)
+            .then(|| Counting::configure(sdk, &agents, settings))
+            .transpose()?;
+
+        // Kernels load, and graphs are captured, during a pause too.
+        let always = sdk.create_context()?;
+        symbols::subscribe(sdk, always)?;
+        api_calls::subscribe_always(sdk, always)?;
+
+        let tracing = sdk.create_context()?;
+        let buffer = create_buffer(sdk, tracing)?;
+        launches::subscribe(sdk, tracing, counting.is_some())?;
+        api_calls::subscribe_while_tracing(sdk, tracing)?;
+
+        let intercept = sdk.api.at_intercept_table_registration;
+        let status = intercept.map_or(ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED, |intercept| {
+            // SAFETY: the callback needs no data.
+            unsafe { intercept(Some(on_hsa_table), ROCPROFILER_HSA_TABLE as c_int, null_mut()) }
+        });
+        sdk.check("announce the HSA runtime", status)?;
+        sdk.start(always)?;
+        Ok(Self {
+            sdk,
+            agents,
+            tracing,
+            buffer,
+            counting,
+        })
+    }
+
+    pub fn start_tracing(&self) -> Result<(), Error> {
+        self.sdk.start(self.tracing)?;
+        self.counting.iter().for_each(Counting::resume);
+        Ok(())
+    }
+
+    pub fn stop_tracing(&self) {
+        if let Some(counting) = &self.counting {
+            counting.pause(self.sdk);
+        }
+        self.sdk.stop(self.tracing);
+    }
+
+    /// Returns once the records that the SDK holds are in the inbox.
+    pub fn flush(&self) {
+        // SAFETY: the SDK checks the handle, and its own callback thread never calls this.
+        unsafe { (self.sdk.api.flush_buffer)(self.buffer) };
+    }
+
+    /// A GPU's number in the trace.
+    #[inline]
+    pub fn gpu_index(&self, agent: rocprofiler_agent_id_t) -> Option<usize> {
+        (self.agents.iter()).position(|known| known.id.handle == agent.handle)
+    }
+}
+
+fn create_buffer(
+    sdk: &Sdk,
+    context: rocprofiler_context_id_t,
+) -> Result<rocprofiler_buffer_id_t, Error> {
+    let mut buffer = rocprofiler_buffer_id_t::default();
+    // SAFETY: the callback needs no data, and `buffer` is valid for the write.
+    sdk.check("create a buffer", unsafe {
+        (sdk.api.create_buffer)(
+            context,
+            BUFFER_BYTES,
+            BUFFER_BYTES / 2,
+            // The other policy loses records without counting them.
+            ROCPROFILER_BUFFER_POLICY_LOSSLESS,
+            Some(records::on_records),
+            null_mut(),
+            &mut buffer,
+        )
+    })?;
+    for kind in [
+        ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH,
+        ROCPROFILER_BUFFER_TRACING_MEMORY_COPY,
+    ] {
+        // SAFETY: an empty list stands for every operation.
+        sdk.check("trace dispatches and copies", unsafe {
+            (sdk.api.configure_buffer_tracing_service)(context, kind, null_mut(), 0, buffer)
+        })?;
+    }
+    // On the shared thread, a slow client would hold up our records.
+    if let (Some(create), Some(assign)) = (sdk.api.create_callback_thread, sdk.api.assign_callback_thread) {
+        let mut thread = rocprofiler_callback_thread_t::default();
+        // SAFETY: `thread` is valid for the write, and the SDK checks both handles.
+        unsafe {
+            if create(&mut thread) == ROCPROFILER_STATUS_SUCCESS {
+                assign(buffer, thread);
+            }
+        }
+    }
+    Ok(buffer)
+}

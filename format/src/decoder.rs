@@ -76,12 +76,20 @@ struct Details {
 
 #[inline(always)]
 fn next_packet<'a>(chunk: &mut Fields<'a>) -> Result<Option<Packet<'a>>, Damage> {
-    let mut fields = match chunk.next()? {
-        Some((TRACE_PACKET, Value::Bytes(bytes))) => Fields(bytes),
-        Some(_) => return Err(Damage("it holds something other than packets")),
-        None => return Ok(None),
+    let mut fields = match chunk.bytes_if(TRACE_PACKET)? {
+        Some(bytes) => Fields(bytes),
+        None if chunk.0.is_empty() => return Ok(None),
+        None => return Err(Damage("it holds something other than packets")),
     };
-    let mut found = Packet::default();
+    // A slice's packets have only these fields, in this order.
+    let mut found = Packet {
+        sequence_id: fields.number_if(packet::SEQUENCE_ID)?.unwrap_or(0),
+        slice: fields.bytes_if(packet::SLICE)?,
+        track_event: fields.bytes_if(packet::TRACK_EVENT)?.unwrap_or(&[]),
+        time_is_absolute: fields.number_if(packet::CLOCK_ID)?.is_some(),
+        timestamp: fields.number_if(packet::TIMESTAMP)?.unwrap_or(0),
+        record: None,
+    };
     while let Some(field) = fields.next()? {
         match field {
             (packet::SEQUENCE_ID, Value::Number(id)) => found.sequence_id = id,
@@ -119,6 +127,12 @@ impl Details {
         self.launches.clear();
         self.attributes.clear();
         let mut fields = Fields(track_event);
+        fields.number_if(event::TYPE)?;
+        fields.number_if(event::CATEGORY_IID)?;
+        fields.number_if(event::NAME_IID)?;
+        while let Some(bytes) = fields.bytes_if(event::ANNOTATION)? {
+            self.read_argument(Fields(bytes))?;
+        }
         while let Some(field) = fields.next()? {
             match field {
                 (event::FLOW_ID, Value::Number(id)) => self.launches.push(launch_of(id)),
@@ -134,22 +148,17 @@ impl Details {
         const FLOPS: u64 = Argument::Flops as u64;
         const BYTES: u64 = Argument::Bytes as u64;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        match (fields.next()?, fields.next()?) {
-            (
-                Some((annotation::NAME_IID, Value::Number(name))),
-                Some((annotation::UINT, Value::Number(value))),
-            ) => match name {
-                FLOPS => self.flops = Some(value),
-                BYTES => self.bytes = Some(value),
-                _ => {}
-            },
-            (
-                Some((annotation::NAME, Value::Bytes(key))),
-                Some((annotation::STRING, Value::Bytes(value))),
-            ) => {
-                self.attributes.push((text(key), text(value)));
+        match fields.number_if(annotation::NAME_IID)? {
+            Some(FLOPS) => self.flops = fields.number_if(annotation::UINT)?,
+            Some(BYTES) => self.bytes = fields.number_if(annotation::UINT)?,
+            Some(_) => {}
+            None => {
+                if let Some(key) = fields.bytes_if(annotation::NAME)?
+                    && let Some(value) = fields.bytes_if(annotation::STRING)?
+                {
+                    self.attributes.push((text(key), text(value)));
+                }
             }
-            _ => {}
         }
         Ok(())
     }

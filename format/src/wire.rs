@@ -82,6 +82,17 @@ const CUT_FIELD: Damage = Damage("a field runs past the end of its message");
 impl<'a> Fields<'a> {
     #[inline(always)]
     pub fn varint(&mut self) -> Result<u64, Damage> {
+        match *self.0 {
+            [only @ ..0x80, ref rest @ ..] => {
+                self.0 = rest;
+                return Ok(only.into());
+            }
+            [low, high @ ..0x80, ref rest @ ..] => {
+                self.0 = rest;
+                return Ok(u64::from(low & 0x7f) | u64::from(high) << 7);
+            }
+            _ => {}
+        }
         let mut value = 0;
         let mut shift = 0;
         while let Some((&byte, rest)) = self.0.split_first() {
@@ -110,6 +121,43 @@ impl<'a> Fields<'a> {
         Ok(*bytes)
     }
 
+    #[inline(always)]
+    fn bytes(&mut self) -> Result<&'a [u8], Damage> {
+        let length = self.varint32()? as usize;
+        let (bytes, rest) = self.0.split_at_checked(length).ok_or(CUT_FIELD)?;
+        self.0 = rest;
+        Ok(bytes)
+    }
+
+    /// Consumes the key, of one or two bytes, if it comes next.
+    #[inline(always)]
+    fn skip_key(&mut self, key: u32) -> bool {
+        let rest = match key {
+            ..0x80 => self.0.strip_prefix(&[key as u8]),
+            _ => self.0.strip_prefix(&[key as u8 | 0x80, (key >> 7) as u8]),
+        };
+        rest.inspect(|rest| self.0 = rest).is_some()
+    }
+
+    /// The number, if that field comes next. Asking for fields in the order in which they were
+    /// written is much quicker than [`next`](Self::next), whose branches cannot be predicted.
+    #[inline(always)]
+    pub fn number_if(&mut self, field: u32) -> Result<Option<u64>, Damage> {
+        match self.skip_key(field << 3 | VARINT) {
+            true => self.varint().map(Some),
+            false => Ok(None),
+        }
+    }
+
+    /// The bytes, if that field comes next.
+    #[inline(always)]
+    pub fn bytes_if(&mut self, field: u32) -> Result<Option<&'a [u8]>, Damage> {
+        match self.skip_key(field << 3 | BYTES) {
+            true => self.bytes().map(Some),
+            false => Ok(None),
+        }
+    }
+
     /// The next field's number and value.
     #[inline(always)]
     pub fn next(&mut self) -> Result<Option<(u32, Value<'a>)>, Damage> {
@@ -119,12 +167,7 @@ impl<'a> Fields<'a> {
         let key = self.varint32()?;
         let value = match key & 7 {
             VARINT => Value::Number(self.varint()?),
-            BYTES => {
-                let length = self.varint32()? as usize;
-                let (bytes, rest) = self.0.split_at_checked(length).ok_or(CUT_FIELD)?;
-                self.0 = rest;
-                Value::Bytes(bytes)
-            }
+            BYTES => Value::Bytes(self.bytes()?),
             FIXED64 => Value::Number(u64::from_le_bytes(self.take()?)),
             FIXED32 => Value::Number(u32::from_le_bytes(self.take()?).into()),
             _ => return Err(Damage("a field has an unknown type")),

@@ -12,10 +12,13 @@ mod timeline;
 
 use std::path::Path;
 
-use rooftrace_format::{CounterSample, Dispatch, Event, Gpu, Loss, Marker, MarkerKind, MemoryCopy, Origin, Process, Unattributed};
+use rooftrace_format::{
+    CounterSample, Dispatch, Event, Gpu, Loss, Marker, MarkerKind, MemoryCopy, Origin, Process,
+    Unattributed,
+};
 
-pub use self::file::TraceFile;
 use self::classes::Classes;
+pub use self::file::TraceFile;
 use self::inbox::{GpuRecord, GpuWork, Inbox, Note};
 use self::kernels::Kernels;
 use self::launches::Lookup;
@@ -140,7 +143,9 @@ impl Collector {
         for (ticket, cost) in early_amendments {
             self.tables.amend(ticket, cost);
         }
-        retired.into_iter().for_each(|id| self.tables.plans.remove(id));
+        retired
+            .into_iter()
+            .for_each(|id| self.tables.plans.remove(id));
         self.write_notes();
         if now_ns - self.last_chunk_ns >= CHUNK_INTERVAL_NS {
             self.close_chunk();
@@ -170,7 +175,9 @@ impl Collector {
     fn write_record(&mut self, record: GpuRecord) {
         let (id, tables) = (record.id, &mut self.tables);
         let timeline = self.timelines.get_mut(id.lane_index());
-        let lookup = timeline.map_or(Lookup::Forgotten, |timeline| timeline.launches.take(id.number()));
+        let lookup = timeline.map_or(Lookup::Forgotten, |timeline| {
+            timeline.launches.take(id.number())
+        });
         let mut origin = Origin {
             tid: record.tid,
             before_reset: id.0 != 0 && id.generation() != tables.generation,
@@ -192,18 +199,39 @@ impl Collector {
         };
         let (interval, gpu) = (record.interval, record.gpu);
         match record.work {
-            GpuWork::Dispatch { kernel_id, queue, shape } => {
+            GpuWork::Dispatch {
+                kernel_id,
+                queue,
+                shape,
+            } => {
                 let kernel = tables.kernels.number(kernel_id, &mut tables.out);
                 let serialised = id.is_serialised();
-                tables.out.write_record(Event::Dispatch(&Dispatch { interval, gpu, queue, stream, kernel, shape, origin, serialised }));
+                tables.out.write_record(Event::Dispatch(&Dispatch {
+                    interval,
+                    gpu,
+                    queue,
+                    stream,
+                    kernel,
+                    shape,
+                    origin,
+                    serialised,
+                }));
                 self.dispatches += 1;
                 if !origin.before_reset {
-                    tables.classes.add_dispatch(origin.class, interval.duration_ns().unwrap_or(0));
+                    tables
+                        .classes
+                        .add_dispatch(origin.class, interval.duration_ns().unwrap_or(0));
                     self.unattributed += u64::from(origin.unattributed.is_some());
                 }
             }
             GpuWork::Copy { direction, bytes } => {
-                tables.out.write_record(Event::Copy(&MemoryCopy { interval, gpu, direction, bytes, origin }));
+                tables.out.write_record(Event::Copy(&MemoryCopy {
+                    interval,
+                    gpu,
+                    direction,
+                    bytes,
+                    origin,
+                }));
             }
         }
     }
@@ -215,9 +243,19 @@ impl Collector {
             match note {
                 Note::Marker(marker) => out.write(Event::Marker(&marker)),
                 Note::Warning(text) => out.warn(&text),
-                Note::Counters { gpu, kernel_id, shape, values } => {
+                Note::Counters {
+                    gpu,
+                    kernel_id,
+                    shape,
+                    values,
+                } => {
                     let kernel = kernels.number(kernel_id, out);
-                    out.write(Event::Counters(&CounterSample { gpu, kernel, shape, values }));
+                    out.write(Event::Counters(&CounterSample {
+                        gpu,
+                        kernel,
+                        shape,
+                        values,
+                    }));
                     self.counter_samples += 1;
                 }
             }

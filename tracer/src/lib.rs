@@ -1,7 +1,73 @@
 //! A profiler runtime for AMD GPUs: per-op rooflines and Perfetto traces.
+//!
+//! Start a recording before the first HIP call, and wrap launches in ops:
+//!
+//! ```
+//! use rooftrace::{Cost, Op, Options, Precision};
+//!
+//! // Without a GPU or the SDK, the error names the cause and the fix, and ops do nothing.
+//! let recording = rooftrace::start(Options::new().output("traces"));
+//!
+//! for _step in 0..3 {
+//!     let cost = Cost::new(2 * 4096 * 4096, 2 * 4096 * 4096, Precision::F16);
+//!     let _op = Op::new("matvec").dims(&[4096, 4096]).cost(cost).begin();
+//!     // Launch kernels here.
+//! }
+//!
+//! match recording.and_then(|recording| recording.finish()) {
+//!     Ok(summary) => println!("{summary}"),
+//!     Err(error) => eprintln!("{error}"),
+//! }
+//! ```
+//!
+//! Under `rooftrace run`, the same program joins the recording that is in progress.
 
-/// Prints a message on standard error.
+mod api;
+mod app;
+mod collector;
+mod error;
+mod graphs;
+mod identity;
+mod message;
+mod options;
+mod os;
+mod process;
+mod sdk;
+mod summary;
+mod text;
+
+pub use api::graph;
+#[cfg(feature = "tracing")]
+pub use api::layer::OpLayer;
+pub use api::op::{Op, OpGuard, Ticket, op};
+pub use api::recording::{
+    Recording, flush, is_active, pause, prepare, reset, resume, set_phase, start, summary,
+};
+pub use api::shared::{InOp, SharedOp};
+pub use error::{Error, ErrorKind};
+use message::guarded;
 #[doc(hidden)]
-pub fn say(message: &str) {
-    eprintln!("rooftrace: {message}");
+pub use message::say;
+pub use options::Options;
+pub use rooftrace_roofline::{Cost, Precision, models};
+pub use summary::{OpSummary, Summary};
+
+/// For rooftrace's own libraries and command. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::api::link::{TABLE, Table};
+    pub use crate::identity::new_run_id;
+    pub use crate::message::guarded;
+    pub use crate::options::{Settings, parse_duration};
+    pub use crate::os::c_bytes;
+    pub use crate::process::survey::{Counter, offered_counters};
+    pub use crate::process::{control, hosted, status};
+
+    pub mod graph_calls {
+        pub use crate::graphs::calls::*;
+    }
+
+    pub mod ranges {
+        pub use crate::app::ranges::{passing_on, pop, push, start, stop};
+    }
 }

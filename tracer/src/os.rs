@@ -177,11 +177,13 @@ pub fn spawn(name: &'static CStr, body: impl FnOnce() + Send + 'static) -> io::R
 pub fn out_of_the_way<T: Into<OwnedFd> + From<OwnedFd>>(file: T) -> T {
     let low: OwnedFd = file.into();
     // SAFETY: `low` is open, and the copy has no other owner.
-    T::from(match unsafe { libc::fcntl(low.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 100) } {
-        -1 => low,
-        // SAFETY: as above.
-        high => unsafe { OwnedFd::from_raw_fd(high) },
-    })
+    T::from(
+        match unsafe { libc::fcntl(low.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 100) } {
+            -1 => low,
+            // SAFETY: as above.
+            high => unsafe { OwnedFd::from_raw_fd(high) },
+        },
+    )
 }
 
 /// The device and inode behind a descriptor, which the program may have closed and reused.

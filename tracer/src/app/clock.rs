@@ -98,7 +98,9 @@ impl Converter {
     #[inline]
     pub fn ns(&self, ticks: u64) -> u64 {
         let offset_ns = ticks.wrapping_sub(self.latest.ticks) as i64 as f64 * self.ns_per_tick;
-        (self.latest.ns as i64).saturating_add(offset_ns as i64).max(1) as u64
+        (self.latest.ns as i64)
+            .saturating_add(offset_ns as i64)
+            .max(1) as u64
     }
 }
 

@@ -80,7 +80,9 @@ impl Thread {
         let header = Header::new(Kind::Launch, state, if is_copy { COPY } else { 0 }, number);
         let is_queued = self.innermost_is_queued()
             && self.replay.get() != Replay::Dropped
-            && push(lane, header, 1, |cursor| cursor.put(self.stream.get().into()));
+            && push(lane, header, 1, |cursor| {
+                cursor.put(self.stream.get().into())
+            });
         if !is_queued {
             return LaunchId::without_op(state, Unattributed::Dropped);
         }
@@ -113,8 +115,8 @@ pub fn begin_replay(plan_id: u64) {
             return;
         }
         let header = Header::new(Kind::ReplayBegin, state, 0, 0);
-        let is_queued = (thread.lane())
-            .is_some_and(|lane| push(lane, header, 1, |cursor| cursor.put(plan_id)));
+        let is_queued =
+            (thread.lane()).is_some_and(|lane| push(lane, header, 1, |cursor| cursor.put(plan_id)));
         thread.reservation.forget();
         thread.replay.set(if is_queued {
             Replay::Queued

@@ -55,12 +55,17 @@ pub fn begin(state: u64, label: &Label<'_>, cost: RawCost, is_continuation: bool
         }
         let header = Header::new(Kind::Begin, state, flags, number);
         let is_queued = state & state::TRACKING != 0
-            && push(lane, header, 4 + label.sizes().following_words(), |cursor| {
-                cursor.put(lane.clock.ticks());
-                cursor.put(cost.flops);
-                cursor.put(cost.bytes);
-                label.encode(|word| cursor.put(word));
-            });
+            && push(
+                lane,
+                header,
+                4 + label.sizes().following_words(),
+                |cursor| {
+                    cursor.put(lane.clock.ticks());
+                    cursor.put(cost.flops);
+                    cursor.put(cost.bytes);
+                    label.encode(|word| cursor.put(word));
+                },
+            );
         if !is_queued {
             count_lost(lane, state);
         }

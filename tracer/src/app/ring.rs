@@ -143,7 +143,8 @@ mod tests {
             while !(producer.is_finished() && ring.is_empty()) {
                 ring.drain(|cursor| {
                     let number = cursor.take();
-                    (1..length_of(number)).for_each(|word| assert_eq!(cursor.take(), number + word));
+                    (1..length_of(number))
+                        .for_each(|word| assert_eq!(cursor.take(), number + word));
                     received.push(number);
                 });
                 std::thread::yield_now();

@@ -64,12 +64,18 @@ impl Calls {
     }
 
     pub fn without_costs(self) -> Self {
-        Self { count: self.count, ..Self::default() }
+        Self {
+            count: self.count,
+            ..Self::default()
+        }
     }
 
     /// What turns a call of one cost into a call of another.
     pub fn correction(from: Cost, to: Cost) -> Self {
-        let mut change = Self { count: 0, ..Self::one(to) };
+        let mut change = Self {
+            count: 0,
+            ..Self::one(to)
+        };
         change.flops.add(Figure::of(from.flops), -1);
         change.bytes.add(Figure::of(from.bytes), -1);
         change
@@ -141,10 +147,16 @@ impl Classes {
         }
         let mut shapeless = label::without_shape(key);
         if shapeless.len() < key.len() {
-            out.warn("there were too many op shapes, so later ones are left out: keep ids out of shapes");
+            out.warn(
+                "there were too many op shapes, so later ones are left out: keep ids out of shapes",
+            );
             return self.number(&mut shapeless, phase, out);
         }
-        let mut other = Label { name: OTHER_OPS, ..Label::default() }.to_words();
+        let mut other = Label {
+            name: OTHER_OPS,
+            ..Label::default()
+        }
+        .to_words();
         let is_other = key[1..] == other[1..] && Sizes(key[0]).precision_code() == 0;
         if is_within(LIMIT) || is_other {
             return self.define(key, phase, out);
@@ -190,7 +202,13 @@ impl Classes {
         let entry = &mut self.entries[class as usize];
         entry.totals.calls.add(&Calls::one(cost));
         if cost.precision.is_some() && !entry.has_precision {
-            self.change(class, &Calls { precision: cost.precision, ..Calls::default() });
+            self.change(
+                class,
+                &Calls {
+                    precision: cost.precision,
+                    ..Calls::default()
+                },
+            );
         }
     }
 
@@ -236,7 +254,10 @@ impl Classes {
     pub fn summary(&self) -> Summary {
         let mut summary = Summary::default();
         let mut by_op: BTreeMap<(String, u8), Totals> = BTreeMap::new();
-        for Entry { key, phase, totals, .. } in &self.entries {
+        for Entry {
+            key, phase, totals, ..
+        } in &self.entries
+        {
             summary.dispatches += totals.dispatches;
             summary.duration_ns = summary.duration_ns.saturating_add(totals.duration_ns);
             if key[0] & OUTSIDE_OPS == 0 && totals.calls.count + totals.dispatches > 0 {
@@ -246,7 +267,15 @@ impl Classes {
                 sum.duration_ns = sum.duration_ns.saturating_add(totals.duration_ns);
             }
         }
-        for ((name, phase), Totals { calls, dispatches, duration_ns }) in by_op {
+        for (
+            (name, phase),
+            Totals {
+                calls,
+                dispatches,
+                duration_ns,
+            },
+        ) in by_op
+        {
             let known = |figure: Figure| {
                 (calls.count > 0 && figure.calls == calls.count as i64).then_some(figure.sum as f64)
             };
@@ -260,7 +289,9 @@ impl Classes {
                 bytes: known(calls.bytes),
             });
         }
-        summary.ops.sort_by_key(|op| std::cmp::Reverse(op.duration_ns));
+        summary
+            .ops
+            .sort_by_key(|op| std::cmp::Reverse(op.duration_ns));
         summary
     }
 }
@@ -268,7 +299,9 @@ impl Classes {
 /// In a trace, the empty name is kept for work outside every op.
 fn names_of(key: &[u64]) -> (String, String) {
     match label::decode(key) {
-        (name, shape) if name.is_empty() && key[0] & OUTSIDE_OPS == 0 => ("(unnamed)".into(), shape),
+        (name, shape) if name.is_empty() && key[0] & OUTSIDE_OPS == 0 => {
+            ("(unnamed)".into(), shape)
+        }
         names => names,
     }
 }

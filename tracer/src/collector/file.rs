@@ -31,7 +31,11 @@ impl TraceFile {
                 opened => {
                     let file = ManuallyDrop::new(os::out_of_the_way(opened?));
                     let identity = os::identity(file.as_raw_fd());
-                    return Ok(Self { file, identity, path });
+                    return Ok(Self {
+                        file,
+                        identity,
+                        path,
+                    });
                 }
             }
         }

@@ -55,19 +55,28 @@ impl Launches {
 
     #[inline]
     pub fn get_mut(&mut self, number: u32) -> Option<&mut Launch> {
-        self.pending.get_mut(number.wrapping_sub(self.first_number) as usize)
+        self.pending
+            .get_mut(number.wrapping_sub(self.first_number) as usize)
     }
 
     #[inline]
     pub fn take(&mut self, number: u32) -> Lookup {
         let found = match self.get_mut(number) {
             Some(launch) if launch.stage == Stage::InOpenReplay => return Lookup::InOpenReplay,
-            Some(launch) if launch.stage != Stage::Done => {
-                std::mem::replace(launch, Launch { stage: Stage::Done, ..*launch })
-            }
+            Some(launch) if launch.stage != Stage::Done => std::mem::replace(
+                launch,
+                Launch {
+                    stage: Stage::Done,
+                    ..*launch
+                },
+            ),
             _ => return Lookup::Forgotten,
         };
-        while self.pending.pop_front_if(|launch| launch.stage == Stage::Done).is_some() {
+        while self
+            .pending
+            .pop_front_if(|launch| launch.stage == Stage::Done)
+            .is_some()
+        {
             self.first_number = self.first_number.wrapping_add(1);
         }
         Lookup::Found(found)

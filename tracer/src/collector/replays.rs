@@ -24,7 +24,10 @@ pub enum Launched {
     /// Its entry was dropped.
     Unknown,
     Copy,
-    Kernel { id: u64, workgroup_counts: [u32; 3] },
+    Kernel {
+        id: u64,
+        workgroup_counts: [u32; 3],
+    },
 }
 
 pub struct Replay {
@@ -65,14 +68,26 @@ impl Plans {
             for (index, call) in plan.calls.iter().enumerate() {
                 let mut cost = call.cost;
                 if call.is_kept {
-                    cost = tickets.get_mut(call.token).map_or(cost, |kept| amended(cost, kept.cost));
+                    cost = tickets
+                        .get_mut(call.token)
+                        .map_or(cost, |kept| amended(cost, kept.cost));
                     self.call_of_ticket.insert(call.token, (id, index));
                 }
                 calls[call.label as usize].add(&Calls::one(cost));
                 costs.push(cost);
             }
             let (classes, group_of) = Default::default();
-            self.by_id.insert(id, ReplayedPlan { plan, costs, calls, classes, latest: None, group_of });
+            self.by_id.insert(
+                id,
+                ReplayedPlan {
+                    plan,
+                    costs,
+                    calls,
+                    classes,
+                    latest: None,
+                    group_of,
+                },
+            );
         }
         Some(&self.by_id.get(&id)?.plan)
     }
@@ -89,7 +104,10 @@ impl Plans {
     pub fn amend(&mut self, ticket: u64, change: Cost) -> Option<(Cost, Option<(u32, u8)>)> {
         let &(id, index) = self.call_of_ticket.get(&ticket)?;
         let replayed = self.by_id.get_mut(&id)?;
-        let (before, label) = (replayed.costs[index], replayed.plan.calls[index].label as usize);
+        let (before, label) = (
+            replayed.costs[index],
+            replayed.plan.calls[index].label as usize,
+        );
         replayed.costs[index] = amended(before, change);
         replayed.calls[label].add(&Calls::correction(before, replayed.costs[index]));
         let counted_in = |latest: Header| (replayed.classes[label], latest.generation());
@@ -103,7 +121,10 @@ impl ReplayedPlan {
             self.plan.group_of(&match launched {
                 Launched::Unknown => return None,
                 Launched::Copy => Work::Copy,
-                Launched::Kernel { id, workgroup_counts } => Work::Kernel {
+                Launched::Kernel {
+                    id,
+                    workgroup_counts,
+                } => Work::Kernel {
                     symbol: (*symbols::get(id)?.name).into(),
                     workgroup_counts: Some(workgroup_counts),
                 },
@@ -134,7 +155,11 @@ impl Replay {
         if self.launch_count > MAX_LAUNCHES {
             return Stage::Mismatch;
         }
-        let launched = if is_copy { Launched::Copy } else { Launched::Unknown };
+        let launched = if is_copy {
+            Launched::Copy
+        } else {
+            Launched::Unknown
+        };
         self.launches.push((number, launched));
         Stage::InOpenReplay
     }
@@ -147,7 +172,12 @@ impl Replay {
 
     /// Matches the launches so far. `is_whole` tells that recording was on throughout.
     pub fn settle(&mut self, launches: &mut Launches, tables: &mut Tables, is_whole: bool) {
-        let Tables { plans, classes, out, .. } = tables;
+        let Tables {
+            plans,
+            classes,
+            out,
+            ..
+        } = tables;
         let is_whole = is_whole && !self.header.has(PAUSED);
         if self.launch_count == 0 && self.expects_kernels && is_whole {
             out.warn(
@@ -166,10 +196,17 @@ impl Replay {
         }
         replayed.latest = Some(self.header);
 
-        let groups: Vec<_> = self.launches.iter().map(|launch| replayed.group(launch.1)).collect();
+        let groups: Vec<_> = self
+            .launches
+            .iter()
+            .map(|launch| replayed.group(launch.1))
+            .collect();
         // For each group: its launches, and how many of them have been given an owner.
         let mut counts = vec![(0, 0); replayed.plan.groups.len()];
-        groups.iter().flatten().for_each(|&group| counts[group].0 += 1);
+        groups
+            .iter()
+            .flatten()
+            .for_each(|&group| counts[group].0 += 1);
         // A call whose kernels all went unmatched would show a cost without a time.
         let mut is_matched = vec![false; replayed.classes.len()];
         let mut has_mismatch = false;
@@ -179,7 +216,9 @@ impl Replay {
                 counts[group].1 += 1;
                 replayed.plan.groups[group].owner(position, count)
             });
-            let Some(launch) = launches.get_mut(number) else { continue };
+            let Some(launch) = launches.get_mut(number) else {
+                continue;
+            };
             launch.stage = Stage::Attributed;
             match owner {
                 Owner::Outside => {}
@@ -188,7 +227,8 @@ impl Replay {
                     is_matched[label as usize] = true;
                 }
                 Owner::Unknown => {
-                    (launch.stage, launch.class) = (Stage::Mismatch, classes.outside_ops(phase, out));
+                    (launch.stage, launch.class) =
+                        (Stage::Mismatch, classes.outside_ops(phase, out));
                     has_mismatch = true;
                 }
             }

@@ -39,7 +39,13 @@ impl Tickets {
             self.kept.remove(&oldest);
         }
         self.oldest_first.push_back(ticket);
-        self.kept.insert(ticket, Kept { cost: Cost::UNKNOWN, counted_in: None });
+        self.kept.insert(
+            ticket,
+            Kept {
+                cost: Cost::UNKNOWN,
+                counted_in: None,
+            },
+        );
     }
 
     pub fn get_mut(&mut self, ticket: u64) -> Option<&mut Kept> {
@@ -66,7 +72,8 @@ impl Tables {
         if let Some((class, generation)) = counted_in
             && generation == self.generation
         {
-            self.classes.change(class, &Calls::correction(before, amended(before, change)));
+            self.classes
+                .change(class, &Calls::correction(before, amended(before, change)));
         }
         true
     }

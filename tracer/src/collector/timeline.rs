@@ -66,7 +66,10 @@ impl Timeline {
     #[inline]
     fn take_entry(&mut self, cursor: &mut Cursor<'_>, tables: &mut Tables) {
         let header = Header(cursor.take());
-        let position = |open: &[OpenOp]| open.iter().rposition(|op| op.header.number() == header.number());
+        let position = |open: &[OpenOp]| {
+            open.iter()
+                .rposition(|op| op.header.number() == header.number())
+        };
         match header.kind() {
             Kind::Begin => self.begin(header, cursor, tables),
             Kind::End => {
@@ -87,7 +90,9 @@ impl Timeline {
                 if let Some(position) = position(&self.open)
                     && self.open[position].attributes.len() < MAX_ATTRIBUTES
                 {
-                    self.open[position].attributes.push(label::decode(&tables.scratch));
+                    self.open[position]
+                        .attributes
+                        .push(label::decode(&tables.scratch));
                 }
             }
             Kind::Keep => {
@@ -102,7 +107,13 @@ impl Timeline {
                 let (id, xy, z) = (cursor.take(), cursor.take(), cursor.take());
                 let workgroup_counts = [xy as u32, (xy >> 32) as u32, z as u32];
                 if let Some(replay) = &mut self.replay {
-                    replay.identify(header.number(), Launched::Kernel { id, workgroup_counts });
+                    replay.identify(
+                        header.number(),
+                        Launched::Kernel {
+                            id,
+                            workgroup_counts,
+                        },
+                    );
                 }
             }
             Kind::ReplayEnd => {
@@ -123,13 +134,24 @@ impl Timeline {
     fn begin(&mut self, header: Header, cursor: &mut Cursor<'_>, tables: &mut Tables) {
         let start_ns = self.advance(tables.clock.ns(cursor.take()));
         let (flops, bytes) = (cursor.take(), cursor.take());
-        let precision_code = take_label(cursor, &mut tables.scratch).precision_code().into();
-        let mut cost = Cost::from(RawCost { flops, bytes, precision_code });
+        let precision_code = take_label(cursor, &mut tables.scratch)
+            .precision_code()
+            .into();
+        let mut cost = Cost::from(RawCost {
+            flops,
+            bytes,
+            precision_code,
+        });
         if header.has(PAUSED) {
             // Only a part of its work can be recorded.
-            cost = Cost { precision: Precision::from_code(precision_code), ..Cost::UNKNOWN };
+            cost = Cost {
+                precision: Precision::from_code(precision_code),
+                ..Cost::UNKNOWN
+            };
         }
-        let class = tables.classes.number(&mut tables.scratch, header.phase(), &mut tables.out);
+        let class = tables
+            .classes
+            .number(&mut tables.scratch, header.phase(), &mut tables.out);
         self.open.push(OpenOp {
             header,
             class,
@@ -175,8 +197,11 @@ impl Timeline {
             OpRole::Call
         };
         let counts = is_written && role == OpRole::Call;
-        if is_last && op.is_kept
-            && let Some(kept) = tables.tickets.get_mut(token(self.lane_index, header.number()))
+        if is_last
+            && op.is_kept
+            && let Some(kept) = tables
+                .tickets
+                .get_mut(token(self.lane_index, header.number()))
         {
             op.cost = amended(op.cost, kept.cost);
             kept.cost = op.cost;
@@ -187,7 +212,10 @@ impl Timeline {
         }
         if is_written {
             if let Some(name) = self.unwritten_name.take() {
-                tables.out.write(Event::Thread(&Thread { tid: self.tid, name }));
+                tables.out.write(Event::Thread(&Thread {
+                    tid: self.tid,
+                    name,
+                }));
             }
             tables.out.write(Event::Op(Op {
                 start_ns: op.start_ns,
@@ -206,9 +234,15 @@ impl Timeline {
 
     #[inline]
     fn launch(&mut self, header: Header, stream: u32, tables: &mut Tables) {
-        let Tables { classes, out, last_arrow, .. } = tables;
-        let stage = (self.replay.as_mut())
-            .map_or(Stage::Attributed, |replay| replay.add(header.number(), header.has(COPY)));
+        let Tables {
+            classes,
+            out,
+            last_arrow,
+            ..
+        } = tables;
+        let stage = (self.replay.as_mut()).map_or(Stage::Attributed, |replay| {
+            replay.add(header.number(), header.has(COPY))
+        });
         let mut arrow = 0;
         let class = match self.open.last_mut().filter(|_| stage != Stage::Mismatch) {
             None => classes.outside_ops(header.phase(), out),
@@ -222,7 +256,15 @@ impl Timeline {
                 classes.in_phase(op.class, header.phase(), out)
             }
         };
-        self.launches.push(header.number(), Launch { stage, class, stream, arrow });
+        self.launches.push(
+            header.number(),
+            Launch {
+                stage,
+                class,
+                stream,
+                arrow,
+            },
+        );
     }
 
     pub fn end_replay(&mut self, tables: &mut Tables, is_whole: bool) {

@@ -181,7 +181,13 @@ impl Thread {
 
     /// Returns whether this thread is capturing.
     #[cold]
-    pub fn capture_op(&self, token: u64, label: &Label<'_>, cost: RawCost, continues: bool) -> bool {
+    pub fn capture_op(
+        &self,
+        token: u64,
+        label: &Label<'_>,
+        cost: RawCost,
+        continues: bool,
+    ) -> bool {
         let mut is_capturing = false;
         self.with_capture(|capture| {
             is_capturing = capture.assign_new_nodes();

@@ -22,8 +22,14 @@ struct KernelParameters {
     lds_bytes: u32,
 }
 
-type CaptureInfo =
-    unsafe extern "C" fn(Handle, *mut c_int, *mut u64, *mut Handle, *mut c_void, *mut usize) -> c_int;
+type CaptureInfo = unsafe extern "C" fn(
+    Handle,
+    *mut c_int,
+    *mut u64,
+    *mut Handle,
+    *mut c_void,
+    *mut usize,
+) -> c_int;
 
 pub struct Hip {
     capture_info: CaptureInfo,
@@ -82,7 +88,14 @@ impl CapturingGraph {
         let (mut status, mut id, mut handle) = (0, 0, 0);
         // SAFETY: the caller vouches for the stream, and the last two results are optional.
         let error = unsafe {
-            (hip.capture_info)(stream, &mut status, &mut id, &mut handle, null_mut(), null_mut())
+            (hip.capture_info)(
+                stream,
+                &mut status,
+                &mut id,
+                &mut handle,
+                null_mut(),
+                null_mut(),
+            )
         };
         (error == 0 && status == ACTIVE && handle != 0).then_some(Self {
             hip,
@@ -115,8 +128,9 @@ impl CapturingGraph {
         let (mut from, mut to) = (vec![0; count], vec![0; count]);
         // SAFETY: both arrays have room for `count` nodes.
         let is_read = count == 0
-            || unsafe { (self.hip.edges)(self.handle, from.as_mut_ptr(), to.as_mut_ptr(), &mut count) }
-                == 0;
+            || unsafe {
+                (self.hip.edges)(self.handle, from.as_mut_ptr(), to.as_mut_ptr(), &mut count)
+            } == 0;
         is_read.then(|| from.into_iter().zip(to).take(count).collect())
     }
 

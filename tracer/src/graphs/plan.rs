@@ -100,7 +100,8 @@ impl Plan {
             } else {
                 order.runs(&members)
             };
-            let owners = (runs.iter()).flat_map(|run| std::iter::repeat_n(owner_of(run), run.len()));
+            let owners =
+                (runs.iter()).flat_map(|run| std::iter::repeat_n(owner_of(run), run.len()));
             self.groups.push(Group {
                 owners: owners.collect(),
                 sole_owner: owner_of(&members),
@@ -153,26 +154,40 @@ mod tests {
         }
     }
 
-    fn owners(nodes: &[(Work, u32)], edges: &[(usize, usize)], work: Work, count: usize) -> Vec<Owner> {
+    fn owners(
+        nodes: &[(Work, u32)],
+        edges: &[(usize, usize)],
+        work: Work,
+        count: usize,
+    ) -> Vec<Owner> {
         let node = |(work, label): &(Work, u32)| (Some(work.clone()), Label(*label));
         let mut plan = Plan::default();
         plan.add_nodes(&nodes.iter().map(node).collect::<Vec<_>>(), edges);
         let group = &plan.groups[plan.group_of(&work).unwrap()];
-        (0..count).map(|position| group.owner(position, count)).collect()
+        (0..count)
+            .map(|position| group.owner(position, count))
+            .collect()
     }
 
     #[test]
     fn like_kernels_match_only_where_their_order_is_fixed() {
         let nodes = [0, 1, 2].map(|label| (kernel("k", 1), label));
         let matched = |edges, count| owners(&nodes, edges, kernel("k", 1), count);
-        assert_eq!(matched(&[(0, 1), (1, 2)], 3), [Label(0), Label(1), Label(2)]);
+        assert_eq!(
+            matched(&[(0, 1), (1, 2)], 3),
+            [Label(0), Label(1), Label(2)]
+        );
         assert_eq!(matched(&[(0, 1), (0, 2)], 3), [Label(0), Unknown, Unknown]);
         assert_eq!(matched(&[(0, 1), (1, 2)], 2), [Unknown, Unknown]);
     }
 
     #[test]
     fn a_changed_grid_matches_only_a_kernel_of_one_op() {
-        let nodes = [(kernel("a", 1), 0), (kernel("b", 1), 1), (kernel("b", 2), 2)];
+        let nodes = [
+            (kernel("a", 1), 0),
+            (kernel("b", 1), 1),
+            (kernel("b", 2), 2),
+        ];
         let matched = |work| owners(&nodes, &[(0, 1), (1, 2)], work, 1);
         assert_eq!(matched(kernel("a", 9)), [Label(0)]);
         assert_eq!(matched(kernel("b", 9)), [Unknown]);
@@ -180,7 +195,12 @@ mod tests {
 
     #[test]
     fn a_copy_node_matches_the_kernel_that_it_becomes() {
-        let copies = owners(&[(Work::Copy, 7)], &[], kernel("__amd_rocclr_copyBuffer", 4), 2);
+        let copies = owners(
+            &[(Work::Copy, 7)],
+            &[],
+            kernel("__amd_rocclr_copyBuffer", 4),
+            2,
+        );
         assert_eq!(copies, [Label(7), Label(7)]);
     }
 }

@@ -64,7 +64,10 @@ unsafe extern "C" fn collect(
 unsafe fn describe(agent: &rocprofiler_agent_v0_t, ordinal: u32) -> Agent {
     // SAFETY: the caller vouches for the pointers.
     let (arch, product, bank) = unsafe {
-        let bank = agent.mem_banks.as_ref().filter(|_| agent.mem_banks_count > 0);
+        let bank = agent
+            .mem_banks
+            .as_ref()
+            .filter(|_| agent.mem_banks_count > 0);
         (c_bytes(agent.name), c_bytes(agent.product_name), bank)
     };
     let performance_level = std::fs::read_to_string(format!(

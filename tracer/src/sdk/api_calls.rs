@@ -35,12 +35,22 @@ pub fn subscribe_always(sdk: &Sdk, context: rocprofiler_context_id_t) -> Result<
         ROCPROFILER_MARKER_CORE_API_ID_roctxRangeStartA,
         ROCPROFILER_MARKER_CORE_API_ID_roctxRangeStop,
     ];
-    sdk.subscribe(context, ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_API, &ranges, on_range)?;
+    sdk.subscribe(
+        context,
+        ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_API,
+        &ranges,
+        on_range,
+    )?;
     let controls = [
         ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerPause,
         ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerResume,
     ];
-    sdk.subscribe(context, ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API, &controls, on_control)
+    sdk.subscribe(
+        context,
+        ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API,
+        &controls,
+        on_control,
+    )
 }
 
 pub fn subscribe_while_tracing(sdk: &Sdk, context: rocprofiler_context_id_t) -> Result<(), Error> {

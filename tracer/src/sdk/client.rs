@@ -161,7 +161,13 @@ impl Client {
         let intercept = sdk.api.at_intercept_table_registration;
         let status = intercept.map_or(ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED, |intercept| {
             // SAFETY: the callback needs no data.
-            unsafe { intercept(Some(on_hsa_table), ROCPROFILER_HSA_TABLE as c_int, null_mut()) }
+            unsafe {
+                intercept(
+                    Some(on_hsa_table),
+                    ROCPROFILER_HSA_TABLE as c_int,
+                    null_mut(),
+                )
+            }
         });
         sdk.check("announce the HSA runtime", status)?;
         sdk.start(always)?;
@@ -228,7 +234,10 @@ fn create_buffer(
         })?;
     }
     // On the shared thread, a slow client would hold up our records.
-    if let (Some(create), Some(assign)) = (sdk.api.create_callback_thread, sdk.api.assign_callback_thread) {
+    if let (Some(create), Some(assign)) = (
+        sdk.api.create_callback_thread,
+        sdk.api.assign_callback_thread,
+    ) {
         let mut thread = rocprofiler_callback_thread_t::default();
         // SAFETY: `thread` is valid for the write, and the SDK checks both handles.
         unsafe {

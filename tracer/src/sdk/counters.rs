@@ -23,7 +23,10 @@ pub(super) fn counting_api(sdk: &Sdk) -> Result<CountingApi, Error> {
     sdk.api.counting.ok_or_else(|| {
         Error::with_fix(
             ErrorKind::Counters,
-            format!("rocprofiler-sdk {} lacks the functions for counters", sdk.version),
+            format!(
+                "rocprofiler-sdk {} lacks the functions for counters",
+                sdk.version
+            ),
             "use ROCm 7.0 or later, or record without counters",
         )
     })

@@ -60,20 +60,39 @@ fn sets_of(sdk: &Sdk, agent: &Agent) -> Result<Vec<Vec<Counter>>, Error> {
     };
     let offered = counters::list(sdk, agent.id)?;
     // A report treats the counters that an older SDK lacks as unknown.
-    let find = |name: &&str| offered.iter().find(|counter| counter.name == *name).cloned();
-    let sets = sets.iter().map(|set| set.iter().filter_map(find).collect::<Vec<_>>());
+    let find = |name: &&str| {
+        offered
+            .iter()
+            .find(|counter| counter.name == *name)
+            .cloned()
+    };
+    let sets = sets
+        .iter()
+        .map(|set| set.iter().filter_map(find).collect::<Vec<_>>());
     Ok(sets.filter(|set| !set.is_empty()).collect())
 }
 
 impl Counting {
-    pub(super) fn configure(sdk: &Sdk, agents: &[Agent], settings: &Settings) -> Result<Self, Error> {
+    pub(super) fn configure(
+        sdk: &Sdk,
+        agents: &[Agent],
+        settings: &Settings,
+    ) -> Result<Self, Error> {
         let api = counters::counting_api(sdk)?;
         let sets_if_visible = |agent: &Agent| match agent.is_visible_to_hsa {
             true => sets_of(sdk, agent),
             false => Ok(Vec::new()),
         };
-        let sets = agents.iter().map(sets_if_visible).collect::<Result<Vec<_>, _>>()?;
-        let visible = || agents.iter().zip(&sets).filter(|(agent, _)| agent.is_visible_to_hip);
+        let sets = agents
+            .iter()
+            .map(sets_if_visible)
+            .collect::<Result<Vec<_>, _>>()?;
+        let visible = || {
+            agents
+                .iter()
+                .zip(&sets)
+                .filter(|(agent, _)| agent.is_visible_to_hip)
+        };
         if let Some((agent, _)) = visible().next()
             && visible().all(|(_, sets)| sets.is_empty())
         {
@@ -120,10 +139,22 @@ impl Counting {
             let create = |set: &Vec<Counter>| self.create_config(client.sdk, agent, set);
             sets.iter().filter_map(create).collect()
         };
-        (self.configs).get_or_init(|| client.agents.iter().zip(&self.sets).map(configs_of).collect());
+        (self.configs).get_or_init(|| {
+            client
+                .agents
+                .iter()
+                .zip(&self.sets)
+                .map(configs_of)
+                .collect()
+        });
     }
 
-    fn create_config(&self, sdk: &Sdk, agent: &Agent, set: &[Counter]) -> Option<rocprofiler_counter_config_id_t> {
+    fn create_config(
+        &self,
+        sdk: &Sdk,
+        agent: &Agent,
+        set: &[Counter],
+    ) -> Option<rocprofiler_counter_config_id_t> {
         let mut ids: Vec<_> = set.iter().map(|counter| counter.id).collect();
         let mut config = rocprofiler_counter_config_id_t::default();
         // SAFETY: the array has the length given, and a zero handle asks for a new configuration.
@@ -132,7 +163,10 @@ impl Counting {
         };
         let action = format!("count {} and its set on {}", set[0].name, agent.gpu.arch);
         let outcome = sdk.check(&action, status);
-        outcome.map_err(|error| process::warn(error.to_string())).ok().map(|()| config)
+        outcome
+            .map_err(|error| process::warn(error.to_string()))
+            .ok()
+            .map(|()| config)
     }
 
     pub(super) fn resume(&self) {
@@ -181,8 +215,14 @@ impl Counting {
         self.in_flight.fetch_sub(1, SeqCst);
     }
 
-    fn configs_of(&self, info: &rocprofiler_kernel_dispatch_info_t) -> Option<&[rocprofiler_counter_config_id_t]> {
-        let configs = self.configs.get()?.get(client::get()?.gpu_index(info.agent_id)?)?;
+    fn configs_of(
+        &self,
+        info: &rocprofiler_kernel_dispatch_info_t,
+    ) -> Option<&[rocprofiler_counter_config_id_t]> {
+        let configs = self
+            .configs
+            .get()?
+            .get(client::get()?.gpu_index(info.agent_id)?)?;
         (!configs.is_empty()).then_some(configs)
     }
 
@@ -274,7 +314,13 @@ unsafe extern "C" fn on_values(
         }
         let named = |(handle, sum): (u64, f64)| {
             let mut counters = counting.sets[gpu].iter().flatten();
-            Some((counters.find(|counter| counter.id.handle == handle)?.name.clone(), sum))
+            Some((
+                counters
+                    .find(|counter| counter.id.handle == handle)?
+                    .name
+                    .clone(),
+                sum,
+            ))
         };
         process::note(Note::Counters {
             gpu: gpu as u32,

@@ -100,7 +100,9 @@ impl Reservation {
             let mut index = load_read_index(queue).max(self.next_to_submit.get());
             let mask = u64::from((*queue).packet_count) - 1;
             while index < self.end.get() {
-                let header = (*(*queue).packets.add((index & mask) as usize)).header.load(Relaxed);
+                let header = (*(*queue).packets.add((index & mask) as usize))
+                    .header
+                    .load(Relaxed);
                 index += 1;
                 if header & 0xff == KERNEL_DISPATCH {
                     self.next_to_submit.set(index);
@@ -113,7 +115,10 @@ impl Reservation {
 }
 
 unsafe extern "C" fn reserve<const ORDER: usize>(queue: *const Queue, count: u64) -> u64 {
-    let Some(original) = ORIGINAL.get().and_then(|table| table.add_write_index[ORDER]) else {
+    let Some(original) = ORIGINAL
+        .get()
+        .and_then(|table| table.add_write_index[ORDER])
+    else {
         return 0;
     };
     thread::with(|thread| {
@@ -158,10 +163,13 @@ pub unsafe fn hook_queues(table: *mut c_void) {
     }
     // A runtime that starts a second time has reset its table, unless it still has our hooks.
     let original = ORIGINAL.get_or_init(|| *core);
-    if original.add_write_index[0].map(|f| f as usize) != core.add_write_index[0].map(|f| f as usize) {
+    if original.add_write_index[0].map(|f| f as usize)
+        != core.add_write_index[0].map(|f| f as usize)
+    {
         return;
     }
-    core.add_write_index = [reserve::<0>, reserve::<1>, reserve::<2>, reserve::<3>].map(|f| Some(f as Reserve));
+    core.add_write_index =
+        [reserve::<0>, reserve::<1>, reserve::<2>, reserve::<3>].map(|f| Some(f as Reserve));
     core.destroy_queue = core.destroy_queue.and(Some(destroy));
     let is_classic = std::env::var_os(INTERPOSITION).is_some_and(|value| value == "0");
     IS_CLASSIC_PATH.store(is_classic, Relaxed);
@@ -170,12 +178,14 @@ pub unsafe fn hook_queues(table: *mut c_void) {
 /// Whether `hsa_init` has succeeded in this process, after which no table will come.
 pub fn is_runtime_open() -> bool {
     const VERSION_MAJOR: u32 = 0;
-    let function = Library::mapped("libhsa-runtime64").and_then(|hsa| hsa.symbol(c"hsa_system_get_info"));
+    let function =
+        Library::mapped("libhsa-runtime64").and_then(|hsa| hsa.symbol(c"hsa_system_get_info"));
     function.is_some_and(|function| {
         let mut version = 0u16;
         // SAFETY: that is the function's type, and it may be called before `hsa_init`.
         unsafe {
-            let get_info: unsafe extern "C" fn(u32, *mut u16) -> u32 = std::mem::transmute(function);
+            let get_info: unsafe extern "C" fn(u32, *mut u16) -> u32 =
+                std::mem::transmute(function);
             get_info(VERSION_MAJOR, &mut version) == 0
         }
     })

@@ -38,7 +38,12 @@ pub fn subscribe(sdk: &Sdk, context: rocprofiler_context_id_t, counts: bool) -> 
     } else {
         sdk.subscribe(context, dispatch, &operations[..1], on_enqueue)?;
     }
-    sdk.subscribe(context, stream, &[ROCPROFILER_HIP_STREAM_SET as i32], on_stream)
+    sdk.subscribe(
+        context,
+        stream,
+        &[ROCPROFILER_HIP_STREAM_SET as i32],
+        on_stream,
+    )
 }
 
 unsafe extern "C" fn on_id_request(
@@ -52,7 +57,9 @@ unsafe extern "C" fn on_id_request(
 ) -> c_int {
     let is_copy = kind == ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_MEMORY_COPY;
     let mut id = guarded(|| {
-        thread::with(|thread| thread.launch(is_copy, is_copy || thread.reservation.owns_next_kernel()))
+        thread::with(|thread| {
+            thread.launch(is_copy, is_copy || thread.reservation.owns_next_kernel())
+        })
     });
     if counting::is_window_open() {
         id = id.serialised();

@@ -53,7 +53,8 @@ impl Sdk {
             return Ok(());
         }
         // SAFETY: the SDK returns a static string or null.
-        let meaning = String::from_utf8_lossy(unsafe { c_bytes((self.api.get_status_string)(status)) });
+        let meaning =
+            String::from_utf8_lossy(unsafe { c_bytes((self.api.get_status_string)(status)) });
         Err(Error::with_fix(
             ErrorKind::Sdk,
             format!(
@@ -80,7 +81,9 @@ impl Sdk {
 
     pub fn start(&self, context: rocprofiler_context_id_t) -> Result<(), Error> {
         // SAFETY: the SDK checks the handle.
-        self.check("start a context", unsafe { (self.api.start_context)(context) })
+        self.check("start a context", unsafe {
+            (self.api.start_context)(context)
+        })
     }
 
     /// A context that has stopped already gives an error, which does not matter.

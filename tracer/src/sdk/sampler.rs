@@ -49,7 +49,10 @@ impl Sampler {
     }
 
     fn predicted(&self) -> impl Iterator<Item = usize> {
-        let successors = self.latest.iter().flat_map(|&latest| &self.histories[latest].successors);
+        let successors = self
+            .latest
+            .iter()
+            .flat_map(|&latest| &self.histories[latest].successors);
         (successors.copied())
             .filter(|&next| self.is_wanted(next) && self.histories[next].misses < MAX_MISSES)
     }
@@ -88,7 +91,11 @@ impl Sampler {
 
     /// For a dispatch in a window: how often it was counted before, if it is to be counted.
     pub fn choose(&mut self, key: &Key) -> Option<u32> {
-        let index = self.index_of_key.get(key).copied().filter(|&index| self.is_wanted(index))?;
+        let index = self
+            .index_of_key
+            .get(key)
+            .copied()
+            .filter(|&index| self.is_wanted(index))?;
         let history = &mut self.histories[index];
         history.counted += 1;
         Some(history.counted - 1)
@@ -114,7 +121,10 @@ mod tests {
     #[test]
     fn a_loop_is_counted_up_to_the_budget_and_then_left_alone() {
         assert_eq!(play((0..300).map(|n| n % 3), |_| true), ([6, 6, 6], 18));
-        assert_eq!(play((0..300).map(|n| n % 3), |kernel| kernel == 1), ([0, 6, 0], 6));
+        assert_eq!(
+            play((0..300).map(|n| n % 3), |kernel| kernel == 1),
+            ([0, 6, 0], 6)
+        );
     }
 
     #[test]

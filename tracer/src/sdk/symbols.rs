@@ -32,12 +32,20 @@ pub struct Symbols {
 }
 
 pub fn get(kernel_id: u64) -> Option<Symbol> {
-    lock(&process::shared().symbols).by_id.get(&kernel_id).cloned()
+    lock(&process::shared().symbols)
+        .by_id
+        .get(&kernel_id)
+        .cloned()
 }
 
 pub(super) fn subscribe(sdk: &Sdk, context: rocprofiler_context_id_t) -> Result<(), Error> {
     let operation = ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER as i32;
-    sdk.subscribe(context, ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, &[operation], on_symbol)
+    sdk.subscribe(
+        context,
+        ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT,
+        &[operation],
+        on_symbol,
+    )
 }
 
 unsafe extern "C" fn on_symbol(

@@ -1,0 +1,233 @@
+//! Recording by the preload library, which starts when the program first uses a GPU.
+
+use std::ffi::{CStr, CString, OsString, c_char, c_void};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Mutex, Once, OnceLock};
+
+use rocprofiler_sdk_sys::{rocprofiler_client_id_t, rocprofiler_tool_configure_result_t};
+use rooftrace_loader::{Library, rocm};
+
+use super::status::{self, Status};
+use super::{fail, shared};
+use crate::app::{lane, state};
+use crate::options::Settings;
+use crate::os::{self, lock};
+use crate::sdk::{Sdk, client};
+use crate::{Error, Options, identity, say};
+
+/// The status of a process, or a run, whose profiling failed.
+pub const EXIT_STATUS: u8 = 125;
+/// Set by a linked recorder that needs this library only to pass HSA's table on.
+pub const FORWARD_ONLY: &str = "ROOFTRACE_FORWARD_ONLY";
+const HSA_TOOLS: &str = "HSA_TOOLS_LIB";
+
+/// Unset in every copy of this code but the one that hosts.
+static SETTINGS: OnceLock<Result<Settings, Error>> = OnceLock::new();
+static STOPS_ON_ERROR: AtomicBool = AtomicBool::new(false);
+static BEGIN: Once = Once::new();
+static HAS_HIP_TABLE: AtomicBool = AtomicBool::new(false);
+static HAS_HSA_TABLE: AtomicBool = AtomicBool::new(false);
+/// Tables that came before any use of a GPU.
+static WAITING: Mutex<Vec<ApiTable>> = Mutex::new(Vec::new());
+
+/// What a runtime offers to profilers.
+pub struct ApiTable {
+    name: CString,
+    version: u64,
+    tables: Vec<usize>,
+}
+
+impl ApiTable {
+    /// # Safety
+    /// `tables` must be those that the library called `name` gives to rocprofiler-register.
+    pub unsafe fn new(name: &CStr, version: u64, tables: &[*mut c_void]) -> Self {
+        Self {
+            name: name.into(),
+            version,
+            tables: tables.iter().map(|&table| table as usize).collect(),
+        }
+    }
+
+    fn pass_to(mut self, sdk: &Sdk) -> bool {
+        let (tables, count) = (self.tables.as_mut_ptr().cast(), self.tables.len() as u64);
+        // SAFETY: `new`'s caller vouched for the tables.
+        let pass = |set: rocprofiler_sdk_sys::SetApiTable| unsafe {
+            set(self.name.as_ptr(), self.version, 0, tables, count)
+        };
+        sdk.api.set_api_table.is_some_and(|set| pass(set) == 0)
+    }
+}
+
+pub fn is_hosting() -> bool {
+    SETTINGS.get().is_some()
+}
+
+pub(super) fn stops_on_error() -> bool {
+    STOPS_ON_ERROR.load(SeqCst)
+}
+
+/// Whether the wrappers of HIP's calls are the only way to see them.
+pub fn needs_hip_wrappers() -> bool {
+    !HAS_HIP_TABLE.load(SeqCst) && client::get().is_some()
+}
+
+/// `list` with `library` added, in the quoting of `HSA_TOOLS_LIB`.
+pub fn with_hsa_tool(list: Option<OsString>, library: &Path) -> OsString {
+    let mut list = list.unwrap_or_default().into_vec();
+    let name = b"librooftrace_preload";
+    if !list.windows(name.len()).any(|part| part == name) {
+        list.extend((!list.is_empty()).then_some(b' '));
+        for &byte in library.as_os_str().as_bytes() {
+            list.extend(b" \"\\".contains(&byte).then_some(b'\\'));
+            list.push(byte);
+        }
+    }
+    OsString::from_vec(list)
+}
+
+pub(super) fn add_to_hsa_tools(library: &Path) {
+    os::set_variable(
+        HSA_TOOLS,
+        with_hsa_tool(std::env::var_os(HSA_TOOLS), library),
+    );
+}
+
+fn is_forwarding_only() -> bool {
+    std::env::var_os(FORWARD_ONLY).is_some()
+        && os::global_symbol(crate::api::link::SYMBOL).is_null()
+}
+
+/// Runs as the library loads, or from a hook that another constructor calls even earlier.
+/// It starts no thread and opens no file.
+pub fn wake() {
+    if is_hosting() || is_forwarding_only() {
+        return;
+    }
+    SETTINGS.get_or_init(|| {
+        status::file();
+        let on_error = std::env::var("ROOFTRACE_ON_ERROR").unwrap_or_default();
+        STOPS_ON_ERROR.store(on_error.trim() != "continue", SeqCst);
+        if let Some(library) = rooftrace_loader::path_of(wake as *const c_void) {
+            add_to_hsa_tools(&library);
+        }
+        state::clear(state::UNRESOLVED | state::FORWARDING);
+        let mut settings = Settings::resolve(&Options::new())?;
+        // Children write beside their parent, as one run, wherever they work.
+        os::set_variable(
+            "ROOFTRACE_RUN_ID",
+            settings.run_id.get_or_insert_with(identity::new_run_id),
+        );
+        os::set_variable("ROOFTRACE_OUTPUT", &settings.output);
+        lane::set_queue_kib(settings.queue_kib);
+        state::set(
+            state::TRACKING
+                | if settings.starts_paused() {
+                    state::PAUSED
+                } else {
+                    0
+                },
+        );
+        *lock(&shared().standing_order) = Some(settings.clone());
+        Ok(settings)
+    });
+}
+
+fn open_sdk(runtime: Option<&Path>) -> Result<&'static Sdk, Error> {
+    let settings = SETTINGS.get().ok_or_else(super::linked::not_recording)?;
+    client::open(settings.as_ref().map_err(Error::clone)?, runtime)
+}
+
+/// `doctor` only asks which ROCm the program uses.
+fn end_if_examined(runtime: Option<&Path>) {
+    if let Some(file) = std::env::var_os("ROOFTRACE_EXAMINE") {
+        let runtime = runtime.unwrap_or("".as_ref()).as_os_str();
+        os::exit_at_once(std::fs::write(file, runtime.as_bytes()).is_err().into());
+    }
+}
+
+fn begin(runtime: Option<&Path>) {
+    end_if_examined(runtime);
+    if !status::has_launcher() {
+        for warning in Settings::unknown_variables() {
+            say(&format!("warning: {warning}"));
+        }
+    }
+    if let Err(error) = open_sdk(runtime).and_then(client::connect) {
+        state::clear(state::TRACKING);
+        *lock(&shared().standing_order) = None;
+        fail(&error);
+    }
+}
+
+/// Takes the table of `runtime`. Returns whether the SDK has it, or will.
+pub fn offer(table: ApiTable, runtime: Option<&Path>) -> bool {
+    wake();
+    let name = table.name.clone();
+    let name = name.to_bytes();
+    if !is_hosting() {
+        let sdk = Library::mapped(rocm::SDK).and_then(|_| Sdk::open(None, None).ok());
+        // With rocprofiler-register, the SDK has the table, and `HSA_TOOLS_LIB` is not read.
+        return name == b"hsa"
+            && sdk.is_some_and(|sdk| sdk.is_initialised() && table.pass_to(&sdk));
+    }
+    // This one comes from constructors, before another client of the SDK could be loaded.
+    if name == b"hip_compiler" {
+        return false;
+    }
+    if matches!(name, b"hip" | b"hsa") {
+        BEGIN.call_once(|| begin(runtime));
+    }
+    // Another client keeps its tables even if rooftrace has failed.
+    let Some(sdk) = client::sdk().filter(|sdk| sdk.is_initialised()) else {
+        lock(&WAITING).push(table);
+        return false;
+    };
+    let waiting = std::mem::take(&mut *lock(&WAITING));
+    waiting.into_iter().for_each(|table| _ = table.pass_to(sdk));
+    HAS_HIP_TABLE.fetch_or(name == b"hip", SeqCst);
+    HAS_HSA_TABLE.fetch_or(name == b"hsa", SeqCst);
+    table.pass_to(sdk)
+}
+
+/// A runtime may offer its table both to rocprofiler-register and to `HSA_TOOLS_LIB`.
+pub fn has_hsa_table() -> bool {
+    HAS_HSA_TABLE.load(SeqCst)
+}
+
+/// The preload library's `rocprofiler_configure`, for when another profiler starts the SDK.
+///
+/// # Safety
+/// The arguments must be the SDK's.
+pub unsafe fn configure(
+    version: u32,
+    version_text: *const c_char,
+    priority: u32,
+    client: *mut rocprofiler_client_id_t,
+) -> *mut rocprofiler_tool_configure_result_t {
+    wake();
+    // A failure is reported when a GPU is first used.
+    if !is_hosting() || open_sdk(None).is_err() {
+        return std::ptr::null_mut();
+    }
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { client::configure(version, version_text, priority, client) }
+}
+
+/// A runtime without rocprofiler-register that finds no GPU never calls this library.
+pub fn explain_silence_at_exit() {
+    if !is_hosting() || BEGIN.is_completed() {
+        return;
+    }
+    let runtime = Library::mapped("libhsa-runtime64");
+    if runtime.is_some_and(|runtime| rocm::links_register(runtime.path()) == Some(false))
+        && let Some(obstacle) = rocm::gpu_obstacles().first()
+    {
+        match status::has_launcher() {
+            true => status::send(&Status::NoGpu(obstacle.to_string())),
+            false => say(&format!("nothing was recorded: {obstacle}")),
+        }
+    }
+}

@@ -180,6 +180,8 @@ impl<'a> Chart<'a> {
         for peaks in peaks {
             if kind == Kind::Bandwidth {
                 ys.extend(peaks.bytes_per_s);
+                // The largest calls lie near the roof, where its name goes.
+                xs.extend(xs.iter().copied().reduce(f64::max).map(|x| x * 3.0));
                 continue;
             }
             for roof in peaks.compute.iter().filter(|roof| roof.is_used) {

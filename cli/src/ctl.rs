@@ -1,9 +1,138 @@
-//! `rooftrace ctl`.
+//! `rooftrace ctl`: starts and stops recording in a running process and its workers.
 
-/// Not built yet
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rooftrace::internal::control::socket_path;
+use rooftrace_format::printable;
+
+/// Start, stop or inspect recording in a running process and its workers
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The process, or an ancestor such as `rooftrace run` or torchrun
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pid: u32,
 
-pub fn main(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`ctl` is not built yet")
+    #[arg(value_parser = ["start", "stop", "status"])]
+    action: String,
+}
+
+const EXAMPLES: &str = "Examples:
+  rooftrace run --paused -- ./server &
+  rooftrace ctl $! start
+  rooftrace ctl $! stop            The trace then holds everything so far";
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ANSWER_BYTES: u64 = 64 << 10;
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status
+        .rsplit_once(')')?
+        .1
+        .split_whitespace()
+        .nth(1)?
+        .parse()
+        .ok()
+}
+
+/// The process and all its descendants.
+fn family(root: u32) -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
+    for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        children
+            .entry(parent_of(pid).unwrap_or(0))
+            .or_default()
+            .push(pid);
+    }
+    let (mut family, mut visited) = (vec![root], 0);
+    while let Some(pid) = family.get(visited) {
+        visited += 1;
+        family.extend(children.remove(pid).unwrap_or_default());
+    }
+    family
+}
+
+fn owner_of(pid: u32) -> Option<u32> {
+    Some(fs::metadata(format!("/proc/{pid}/task")).ok()?.uid())
+}
+
+/// `None` if the process does not listen.
+fn connect(pid: u32) -> Option<UnixStream> {
+    let socket = UnixStream::connect(socket_path(owner_of(pid)?, pid)).ok()?;
+    let peer = rustix::net::sockopt::socket_peercred(&socket).ok()?;
+    (peer.pid.as_raw_pid() == pid as i32).then_some(socket)
+}
+
+fn ask(mut socket: UnixStream, action: &str) -> Result<String> {
+    socket.set_read_timeout(Some(ANSWER_TIMEOUT))?;
+    let mut answer = String::new();
+    (socket.write_all(format!("{action}\n").as_bytes()))
+        .and_then(|()| socket.take(MAX_ANSWER_BYTES).read_to_string(&mut answer))
+        .context("it did not answer; check that it is not stopped, and try again")?;
+    let field = |key: &str| {
+        answer
+            .lines()
+            .find_map(|line| line.strip_prefix(key)?.strip_prefix(' '))
+    };
+    match ["state", "dispatches", "lost", "trace"].map(field) {
+        [Some(state), Some(dispatches), Some(lost), Some(trace)] => Ok(format!(
+            "{state}, {dispatches} dispatches, {lost} lost, {trace}"
+        )),
+        _ => bail!(
+            "{}",
+            field("error").unwrap_or("it closed the connection; try again")
+        ),
+    }
+}
+
+fn why_refused(root: u32, family: &[u32], owner: u32) -> String {
+    let has_library = |pid: &u32| {
+        let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+        String::from_utf8_lossy(&maps).contains("librooftrace")
+    };
+    let user = rustix::process::geteuid();
+    if owner != user.as_raw() && !user.is_root() {
+        format!("process {root} belongs to user {owner}\n  fix: run this command as that user")
+    } else if family.iter().any(has_library) {
+        format!(
+            "process {root} has rooftrace loaded, but neither it nor a worker is recording yet\n  \
+             fix: try again once it has opened a GPU; if it has a private /tmp, run this command inside"
+        )
+    } else {
+        format!(
+            "process {root} was not started with rooftrace, which cannot be added later\n  \
+             fix: restart it with `rooftrace run --paused -- CMD`"
+        )
+    }
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let owner = owner_of(args.pid).with_context(|| format!("there is no process {}", args.pid))?;
+    let family = family(args.pid);
+    let answer_of = |&pid: &u32| Some((pid, ask(connect(pid)?, &args.action)));
+    let answers: Vec<_> = family.iter().filter_map(answer_of).collect();
+    if answers.is_empty() {
+        bail!("{}", why_refused(args.pid, &family, owner));
+    }
+    let mut status = ExitCode::SUCCESS;
+    for (pid, answer) in answers {
+        match answer {
+            Ok(answer) => writeln!(io::stdout(), "{pid}: {}", printable(&answer))?,
+            Err(error) => {
+                rooftrace::say(&format!("error: process {pid}: {error:#}"));
+                status = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(status)
 }

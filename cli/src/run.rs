@@ -1,9 +1,245 @@
-//! `rooftrace run`.
+//! `rooftrace run`: records a program, and says what came of it.
 
-/// Not built yet
+mod child;
+mod flags;
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use rooftrace::internal::hosted::{self, EXIT_STATUS};
+use rooftrace::internal::status::{self, Status};
+use rooftrace::internal::{Settings, new_run_id};
+use rooftrace::say;
+
+pub use self::flags::Recording;
+use crate::{carried, report};
+
+/// Record an unmodified program, and print where its GPU time went
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    recording: Recording,
 
-pub fn main(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`run` is not built yet")
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+const EXAMPLES: &str = "Examples:
+  rooftrace run -- ./app --steps 100
+  rooftrace run --counters --counter-kernels gemm -- python train.py
+  rooftrace run --paused -- ./server      then: rooftrace ctl PID start
+
+It exits as CMD did. If CMD succeeded but profiling failed or recorded no dispatch, it exits 125.
+Each flag has a variable, such as ROOFTRACE_OUTPUT.";
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+    Ok(record(command, &args.recording, &mut std::io::stderr()))
+}
+
+/// The value that `command` would give a variable.
+fn variable_of(command: &Command, name: &str) -> Option<OsString> {
+    match command.get_envs().find(|(known, _)| *known == name) {
+        Some((_, value)) => value.map(OsStr::to_owned),
+        None => std::env::var_os(name),
+    }
+}
+
+/// Adds the library to both lists. It goes first, so that its wrappers come before any other.
+pub fn preload_into(command: &mut Command, library: &Path) {
+    let others = variable_of(command, "LD_PRELOAD").unwrap_or_default();
+    let mut list = library.as_os_str().to_owned();
+    for entry in others
+        .as_bytes()
+        .split(|byte| b": ".contains(byte))
+        .map(OsStr::from_bytes)
+    {
+        if !entry.is_empty() && Path::new(entry).file_name() != library.file_name() {
+            list.extend([":".as_ref(), entry]);
+        }
+    }
+    let tools = hosted::with_hsa_tool(variable_of(command, "HSA_TOOLS_LIB"), library);
+    command.env("LD_PRELOAD", list).env("HSA_TOOLS_LIB", tools);
+}
+
+fn prepare(
+    command: &mut Command,
+    recording: &Recording,
+) -> Result<(Settings, tempfile::NamedTempFile)> {
+    let settings = Settings::resolve(&recording.options())?;
+    for warning in Settings::unknown_variables() {
+        say(&format!("warning: {warning}"));
+    }
+    preload_into(command, &carried::preload_library()?);
+    let create_in = |folder: &Path| {
+        tempfile::Builder::new()
+            .prefix(".rooftrace-status-")
+            .tempfile_in(folder)
+    };
+    let status_file = create_in(&std::env::temp_dir())
+        .or_else(|_| {
+            std::fs::create_dir_all(&settings.output).and_then(|()| create_in(&settings.output))
+        })
+        .context("cannot create a temporary file; set TMPDIR to a writable folder")?;
+    for (name, value) in recording.values() {
+        command.env(format!("ROOFTRACE_{}", name.to_ascii_uppercase()), value);
+    }
+    command.env("ROOFTRACE_OUTPUT", &settings.output);
+    command.env(
+        "ROOFTRACE_RUN_ID",
+        settings.run_id.clone().unwrap_or_else(new_run_id),
+    );
+    command.env(status::VARIABLE, status_file.path());
+    Ok((settings, status_file))
+}
+
+/// Runs `command` and prints the short report to `out`. It does not return if a signal ended it.
+pub fn record(mut command: Command, recording: &Recording, out: &mut dyn Write) -> ExitCode {
+    let (settings, status_file) = match prepare(&mut command, recording) {
+        Ok(prepared) => prepared,
+        Err(error) => {
+            say(&format!("error: {error:#}"));
+            return EXIT_STATUS.into();
+        }
+    };
+    let ending = match child::run(&mut command) {
+        Ok(ending) => ending,
+        Err(error) => {
+            say(&format!(
+                "error: cannot run {}: {error}",
+                command.get_program().display()
+            ));
+            // The statuses of a shell.
+            return if error.kind() == std::io::ErrorKind::NotFound {
+                127
+            } else {
+                126
+            }
+            .into();
+        }
+    };
+    let statuses = status::parse(&std::fs::read(status_file.path()).unwrap_or_default());
+    drop(status_file);
+    let is_recorded = tell_outcome(&statuses, &settings, command.get_program(), out);
+    if ending.success() && !is_recorded && !settings.continues_on_error {
+        return EXIT_STATUS.into();
+    }
+    child::end_likewise(ending)
+}
+
+/// Returns whether profiling succeeded. A process that failed has said why itself.
+fn tell_outcome(
+    statuses: &[Status],
+    settings: &Settings,
+    program: &OsStr,
+    out: &mut dyn Write,
+) -> bool {
+    let mut traces: Vec<PathBuf> = Vec::new();
+    let (mut failure, mut no_gpu) = (None, None);
+    for status in statuses {
+        match status {
+            Status::Trace(path) => traces.push(path.clone()),
+            Status::Failed(text) => failure = failure.or(Some(text)),
+            Status::NoGpu(text) => no_gpu = Some(text),
+        }
+    }
+    let trace_count = traces.len();
+    traces.retain(|path| path.metadata().is_ok_and(|file| file.len() > 0));
+    let totals = (!traces.is_empty())
+        .then(|| report::print_short(&traces, out))
+        .transpose();
+    let dispatches = match totals {
+        Ok(totals) => totals.map_or(0, |totals| totals.dispatches),
+        Err(error) if crate::reader_left(&error) => return failure.is_none(),
+        Err(error) => {
+            say(&format!("error: cannot report on the run: {error:#}"));
+            return false;
+        }
+    };
+    if dispatches > 0 {
+        let here = std::env::current_dir().unwrap_or_default();
+        let shown = |path: &Path| {
+            path.strip_prefix(&here)
+                .unwrap_or(path)
+                .display()
+                .to_string()
+        };
+        let traces = match &traces[..] {
+            [trace] => shown(trace),
+            _ => format!("{} traces in {}", traces.len(), shown(&settings.output)),
+        };
+        say(&format!(
+            "wrote {traces}\n  for more: `rooftrace report`, or open a trace at https://ui.perfetto.dev"
+        ));
+    }
+    if let Some(failure) = failure {
+        // The program's own output may have buried it.
+        if dispatches > 0 {
+            say(&format!(
+                "error: profiling failed in part: {}",
+                failure.lines().next().unwrap_or_default()
+            ));
+        }
+    } else if traces.len() < trace_count {
+        say(
+            "error: a trace was removed during the run\n  fix: keep the output folder until the run ends",
+        );
+    } else if dispatches == 0 {
+        let cause = no_gpu
+            .cloned()
+            .unwrap_or_else(|| why_nothing(trace_count > 0, settings, program));
+        say(&format!("error: no dispatch was recorded: {cause}"));
+    }
+    dispatches > 0 && failure.is_none() && traces.len() == trace_count
+}
+
+fn why_nothing(has_opened_gpu: bool, settings: &Settings, program: &OsStr) -> String {
+    let program = program.display();
+    if !has_opened_gpu {
+        format!(
+            "{program} never started HIP or HSA where rooftrace could see it\n  fix: check that it \
+             uses an AMD GPU, is linked dynamically, and passes LD_PRELOAD on to its workers; \
+             `rooftrace doctor -- {program}` says more"
+        )
+    } else if settings.starts_paused() {
+        "recording began paused, and no kernel ran while it was on\n  fix: shorten the delay, or \
+         resume with `rooftrace ctl PID start`"
+            .into()
+    } else {
+        format!(
+            "{program} opened a GPU, but no kernel finished while recording was on\n  fix: check \
+             that it runs its work on the GPU, and that it is not ended at once"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_keep_their_other_entries_and_hold_the_library_once() {
+        let mut command = Command::new("app");
+        command.env("LD_PRELOAD", "liba.so /old/librooftrace_preload.so:libb.so");
+        command.env("HSA_TOOLS_LIB", "libtool.so");
+        for _ in 0..2 {
+            preload_into(&mut command, "/new/librooftrace_preload.so".as_ref());
+        }
+        let value = |name| variable_of(&command, name).unwrap();
+        assert_eq!(
+            value("LD_PRELOAD"),
+            "/new/librooftrace_preload.so:liba.so:libb.so"
+        );
+        assert_eq!(
+            value("HSA_TOOLS_LIB"),
+            "libtool.so /new/librooftrace_preload.so"
+        );
+    }
 }

@@ -1,0 +1,99 @@
+//! Stands between a program and its caller without changing what either sees.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::ptr::null_mut;
+
+use libc::{c_int, sigset_t};
+
+const FORWARDED: [c_int; 7] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTERM,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+];
+
+fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` initialises the set.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        for signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        set.assume_init()
+    }
+}
+
+/// Returns the previous mask.
+fn change_mask(how: c_int, set: &sigset_t) -> sigset_t {
+    let mut previous = set_of([]);
+    // SAFETY: both sets are valid.
+    unsafe { libc::pthread_sigmask(how, set, &mut previous) };
+    previous
+}
+
+/// Waits for the program, and passes on the signals that it would not get otherwise.
+pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    let awaited = set_of(FORWARDED.into_iter().chain([libc::SIGCHLD]));
+    let original_mask = change_mask(libc::SIG_BLOCK, &awaited);
+    // SAFETY: the closure makes only calls that are safe between `fork` and `exec`.
+    unsafe {
+        // If it is ignored, the program's status would be thrown away.
+        let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        command.pre_exec(move || {
+            libc::signal(libc::SIGCHLD, on_child);
+            change_mask(libc::SIG_SETMASK, &original_mask);
+            // SIGKILL cannot be passed on.
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        });
+    }
+    let ending = command.spawn().and_then(|mut child| {
+        loop {
+            if let Some(ending) = child.try_wait()? {
+                return Ok(ending);
+            }
+            forward_next_signal(&awaited, child.id() as i32);
+        }
+    });
+    let late = set_of(FORWARDED);
+    // SAFETY: the set and the timeout are valid. What ended the program must not end its report.
+    while unsafe { libc::sigtimedwait(&late, null_mut(), &Default::default()) } > 0 {}
+    change_mask(libc::SIG_SETMASK, &original_mask);
+    ending
+}
+
+fn forward_next_signal(awaited: &sigset_t, child: i32) {
+    let mut details = MaybeUninit::<libc::siginfo_t>::zeroed();
+    // SAFETY: zeros are valid details, and the child has not been reaped, so its pid is its own.
+    unsafe {
+        let signal = libc::sigwaitinfo(awaited, details.as_mut_ptr());
+        let details = details.assume_init();
+        // The terminal signals the whole group, and so does a program that signals its workers.
+        let is_from_terminal = details.si_code == libc::SI_KERNEL && signal != libc::SIGHUP;
+        if FORWARDED.contains(&signal) && !is_from_terminal && details.si_pid() != child {
+            libc::kill(child, signal);
+        }
+    }
+}
+
+/// Dies by the program's signal, so that the caller sees the same wait status.
+pub fn end_likewise(ending: ExitStatus) -> ExitCode {
+    let Some(signal) = ending.signal() else {
+        return (ending.code().unwrap_or(1) as u8).into();
+    };
+    change_mask(libc::SIG_UNBLOCK, &set_of([signal]));
+    // SAFETY: plain calls. Our own core dump would replace the program's.
+    unsafe {
+        libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+    (128 + signal as u8).into()
+}

@@ -114,6 +114,9 @@ impl<'a> Stretch<'a> {
         let duration_ns = self.duration_ns(dispatch);
         let cost = surveyed.classes.get(dispatch.origin.class as usize)?;
         let (class, weight_so_far) = &mut self.classes[dispatch.origin.class as usize];
+        if class.precision_code == 0 {
+            class.precision_code = cost.late_precision_code;
+        }
         let before = *weight_so_far;
         *weight_so_far += weight(dispatch);
         // A difference of running totals, so that the shares add up to the last unit.

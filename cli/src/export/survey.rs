@@ -46,6 +46,8 @@ pub struct ClassCost {
     pub flops: Declared,
     pub bytes: Declared,
     pub weight: u128,
+    /// The first that a change gave; 0 if none did.
+    pub late_precision_code: u32,
 }
 
 /// A total over the calls that declared it.
@@ -181,6 +183,9 @@ impl Surveyed {
             Event::ClassChange(change) => {
                 let class = &mut self.classes[change.class as usize];
                 class.calls = class.calls.saturating_add(change.calls);
+                if class.late_precision_code == 0 {
+                    class.late_precision_code = change.precision_code;
+                }
                 class.flops.add(change.flops, change.calls_with_flops);
                 class.bytes.add(change.bytes, change.calls_with_bytes);
             }
@@ -197,7 +202,12 @@ impl Surveyed {
             Event::Marker(marker) if marker.kind() == MarkerKind::Reset => {
                 (self.before_reset, self.kept, self.lost) = (self.recorded, 0, 0);
                 self.windows = Windows::default();
-                self.classes.fill(ClassCost::default());
+                for class in &mut self.classes {
+                    *class = ClassCost {
+                        late_precision_code: class.late_precision_code,
+                        ..ClassCost::default()
+                    };
+                }
                 (self.counted.values_mut()).for_each(|counted| counted.serialised = 0);
             }
             Event::Loss(loss) => self.lost = self.lost.saturating_add(loss.total()),

@@ -243,6 +243,7 @@ impl Recorded {
 
     pub fn change_class(&mut self, change: &ClassChange) {
         let class = &mut self.classes[change.class as usize];
+        class.precision = (class.precision).or(Precision::from_code(change.precision_code));
         class.calls = class.calls.saturating_add(change.calls);
         (class.flops).add(change.flops.into(), change.calls_with_flops.into());
         (class.bytes).add(change.bytes.into(), change.calls_with_bytes.into());

@@ -71,7 +71,7 @@ fn the_largest_and_smallest_numbers_neither_wrap_nor_break_a_plot() {
         bytes: 1,
         calls_with_flops: i64::MAX,
         calls_with_bytes: i64::MAX,
-        ..ClassChange::default()
+        precision_code: 77,
     };
     for _ in 0..3 {
         let mut dispatch = recording.next(class, "c", 0);

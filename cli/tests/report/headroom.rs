@@ -85,13 +85,13 @@ fn a_cost_that_is_too_high_is_flagged_and_not_clamped() {
 }
 
 #[test]
-#[ignore]
 fn a_late_cost_amends_its_op_and_picks_its_roof() {
     let mut recording = Recording::new();
     recording.call("experts", Cost::UNKNOWN, "k", 2_000_000);
     let late = ClassChange {
         flops: GEMM_FLOPS as i64,
         calls_with_flops: 1,
+        precision_code: Precision::F32 as u32,
         ..ClassChange::default()
     };
     let later = ClassChange {
@@ -100,12 +100,20 @@ fn a_late_cost_amends_its_op_and_picks_its_roof() {
         ..ClassChange::default()
     };
     recording.add(Event::ClassChange(&late));
-    let report = recording.add(Event::ClassChange(&later)).report();
-    let row = &report["ops"][0];
+    let folder = recording.add(Event::ClassChange(&later)).saved();
+    let row = &folder.report(&["."])["ops"][0];
     assert_eq!([&row["calls"], &row["bytes"]["memory"]], [1, 1000]);
     assert_eq!(row["precisions"], json!(["f32"]));
     let allowed_ns = GEMM_FLOPS as f64 / MI300X_F32_PER_NS;
     assert_eq!(row["roof_ns"], allowed_ns.round() as i64);
+
+    folder.succeed(&["export", ".", "-o", "t.parquet"]);
+    if let Some(found) = duckdb(
+        &folder.path("t.parquet"),
+        &["select precision from dispatches"],
+    ) {
+        assert_eq!(found, [json!([["f32"]])]);
+    }
 }
 
 #[test]

@@ -1,0 +1,94 @@
+//! Many processes, ranks and runs in one folder.
+
+use rooftrace_tests::{Run, Sandbox, Trace, perfetto, product, tool, trace_files};
+
+fn ranks(sandbox: &Sandbox) -> Vec<Option<u32>> {
+    let files = trace_files(&sandbox.output());
+    let mut ranks: Vec<_> = files
+        .iter()
+        .map(|file| Trace::read(file).process.rank)
+        .collect();
+    ranks.sort();
+    ranks
+}
+
+#[test]
+fn s4_eight_ranks_beside_idle_children_write_eight_traces() {
+    let sandbox = Sandbox::new();
+    let launcher = "for rank in 0 1 2 3 4 5 6 7; do
+          RANK=$rank $0 -c \"kernel k ns=$((1000 + rank % 6)); range step; launch k; end\" &
+        done
+        for _ in $(seq 200); do $0 -c 'range idle; end'; done; wait";
+    let mut run = sandbox.rooftrace(&["run", "--", "sh", "-c", launcher]);
+    run.arg(sandbox.rocm().player())
+        .outcome()
+        .expect_success()
+        .expect_message("8 traces");
+    assert_eq!(std::fs::read_dir(sandbox.output()).unwrap().count(), 8);
+    assert_eq!(ranks(&sandbox), (0..8).map(Some).collect::<Vec<_>>());
+    let report = sandbox.report();
+    assert_eq!(
+        (
+            &report.op("step")["calls"],
+            &report.op("step")["slowest_rank"]["rank"]
+        ),
+        (&8.into(), &5.into())
+    );
+}
+
+#[test]
+fn a_new_run_is_not_mixed_with_an_old_one() {
+    let sandbox = Sandbox::new();
+    sandbox.record("launch old").expect_success();
+    sandbox
+        .preloaded("fork; launch new; end; wait; launch new")
+        .outcome()
+        .expect_success();
+    assert_eq!(trace_files(&sandbox.output()).len(), 3);
+    let report = sandbox.report();
+    assert_eq!(
+        (
+            report.total("dispatches"),
+            &report.kernel("new")["dispatches"]
+        ),
+        (2, &2.into())
+    );
+}
+
+#[test]
+fn the_ranks_of_mpirun_form_one_run_and_one_timeline() {
+    let Some(mpirun) = tool("mpirun") else { return };
+    let sandbox = Sandbox::new()
+        .env("OMPI_ALLOW_RUN_AS_ROOT", "1")
+        .env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
+    for kernel in ["old", "new"] {
+        let mut launch = sandbox.command(&mpirun);
+        launch
+            .args(["--oversubscribe", "-n", "3"])
+            .arg(&product().command)
+            .args(["run", "--"]);
+        launch
+            .arg(sandbox.rocm().player())
+            .arg(sandbox.script(&format!("range step; launch {kernel} 4; end")));
+        launch.outcome().expect_success();
+    }
+    assert_eq!(ranks(&sandbox), [0, 0, 1, 1, 2, 2].map(Some));
+    let report = sandbox.report();
+    assert_eq!(
+        (
+            report.total("dispatches"),
+            &report.kernel("new")["dispatches"]
+        ),
+        (12, &12.into())
+    );
+
+    sandbox
+        .rooftrace(&["merge", "rooftrace-out", "-o", "all.pftrace"])
+        .outcome()
+        .expect_success();
+    let merged = sandbox.path().join("all.pftrace");
+    let Some([arrows]) = perfetto::query(&merged, ["select count(*) n from flow"]) else {
+        return;
+    };
+    assert_eq!(arrows[0]["n"], 12);
+}

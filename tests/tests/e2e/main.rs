@@ -1,0 +1,13 @@
+//! Programs on the simulated ROCm, recorded through the real loader, collector and writer.
+
+mod clusters;
+mod control;
+mod counters;
+mod crashes;
+mod failures;
+mod graphs;
+mod limits;
+mod ops;
+mod recordings;
+mod records;
+mod support;

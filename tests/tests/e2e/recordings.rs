@@ -1,0 +1,166 @@
+//! A real recording and the demo, judged by the report and by Perfetto's own tools.
+
+use std::collections::HashSet;
+use std::io::Read;
+
+use perfetto_protos::trace::Trace as Packets;
+use perfetto_protos::track_event::track_event::Type;
+use protobuf::Message;
+use rooftrace_tests::{Run, Sandbox, escape, perfetto, shared};
+
+use crate::support::{assert_near, read_csv, recorded};
+
+const DISPATCHES: u64 = 1128;
+const DURATION_NS: u64 = 66_066_571;
+
+/// With `ops`, each dispatch is in an op whose cost follows from its grid.
+fn play_llama_cpp(ops: bool) -> Option<Sandbox> {
+    let mut script = String::new();
+    for row in read_csv(&shared("data/gfx1151-llamacpp/prefill_kernel_trace.csv")?) {
+        let number = |column: &str| row[column].parse::<u64>().unwrap();
+        let block = ["X", "Y", "Z"].map(|axis| number(&format!("Workgroup_Size_{axis}")));
+        let grid = ["X", "Y", "Z"].map(|axis| number(&format!("Grid_Size_{axis}")));
+        let [x, y, z] = [0, 1, 2].map(|axis| grid[axis].div_ceil(block[axis]));
+        script += &format!(
+            "kernel k name={} start={} end={} grid={x},{y},{z} block={},{},{} lds={} scratch={} vgprs={}\n",
+            escape(&row["Kernel_Name"]),
+            row["Start_Timestamp"],
+            row["End_Timestamp"],
+            block[0],
+            block[1],
+            block[2],
+            row["LDS_Block_Size"],
+            row["Scratch_Size"],
+            row["VGPR_Count"],
+        );
+        let items: u64 = grid.iter().product();
+        script += &match ops {
+            true => format!(
+                "op op{} flops={} bytes={} precision=f16; launch k; end\n",
+                row["Kernel_Id"],
+                512 * items,
+                8 * items
+            ),
+            false => "launch k\n".into(),
+        };
+    }
+    let sandbox = Sandbox::new().env("ROCSIM_GPUS", "gfx1151");
+    sandbox.preloaded(&script).outcome().expect_success();
+    Some(sandbox)
+}
+
+fn slice_begins(bytes: &[u8]) -> u64 {
+    let count = |packet: &perfetto_protos::trace_packet::TracePacket| {
+        if !packet.has_compressed_packets() {
+            return u64::from(packet.track_event().type_() == Type::TYPE_SLICE_BEGIN);
+        }
+        let mut inflated = Vec::new();
+        flate2::read::ZlibDecoder::new(packet.compressed_packets())
+            .read_to_end(&mut inflated)
+            .unwrap();
+        slice_begins(&inflated)
+    };
+    Packets::parse_from_bytes(bytes)
+        .unwrap()
+        .packet
+        .iter()
+        .map(count)
+        .sum()
+}
+
+#[test]
+fn llama_cpp_has_the_same_totals_for_every_reader() {
+    let Some(sandbox) = play_llama_cpp(false) else {
+        return;
+    };
+    let report = sandbox.report();
+    assert_eq!(report.rows("kernels").len(), 27);
+    assert_eq!(
+        (report.total("dispatches"), report.total("duration_ns")),
+        (DISPATCHES, DURATION_NS)
+    );
+    assert_eq!(
+        slice_begins(&std::fs::read(sandbox.trace_file()).unwrap()),
+        DISPATCHES
+    );
+
+    let sql = "select extract_arg(arg_set_id, 'debug.kernel') kernel, dur from slice where category = 'kernel'";
+    let Some([slices]) = perfetto::query(&sandbox.trace_file(), [sql]) else {
+        return;
+    };
+    let name = |slice: &serde_json::Value| {
+        slice["kernel"]
+            .as_str()
+            .unwrap()
+            .rsplit_once(" [")
+            .unwrap()
+            .0
+            .to_owned()
+    };
+    assert_eq!(slices.iter().map(name).collect::<HashSet<_>>().len(), 27);
+    assert_eq!(slices.len() as u64, DISPATCHES);
+    assert_eq!(
+        slices
+            .iter()
+            .map(|slice| slice["dur"].as_u64().unwrap())
+            .sum::<u64>(),
+        DURATION_NS
+    );
+}
+
+#[test]
+fn llama_cpp_takes_few_bytes_a_dispatch() {
+    for (ops, limit) in [(false, 22.0), (true, 32.0)] {
+        let Some(sandbox) = play_llama_cpp(ops) else {
+            return;
+        };
+        let bytes = sandbox.trace_file().metadata().unwrap().len() as f64 / DISPATCHES as f64;
+        println!("{bytes:.1} bytes a dispatch; ops: {ops}");
+        assert!(bytes <= limit, "{bytes} bytes a dispatch; ops: {ops}");
+        if ops
+            && let Some([arrows]) =
+                perfetto::query(&sandbox.trace_file(), ["select count(*) n from flow"])
+        {
+            assert_eq!(arrows[0]["n"], DISPATCHES);
+        }
+    }
+}
+
+#[test]
+fn headroom_is_the_time_beyond_the_roof() {
+    let report = recorded(
+        "kernel stream ns=2000000; kernel gemm ns=1000000
+         op copy flops=1000 bytes=5324800000 precision=f16; launch stream; end
+         op matmul flops=326860800000 bytes=1000 precision=f16; launch gemm; end",
+    )
+    .report();
+    // An MI300X moves 5.3248 TB/s and does 1307.4432 TFLOP/s, so the roofs allow 1 ms and 0.25 ms.
+    for (op, bound, headroom_ns, share) in [
+        ("copy", "memory", 1e6, 0.5),
+        ("matmul", "compute", 75e4, 0.25),
+    ] {
+        assert_eq!(report.op(op)["bound"], bound);
+        assert_near(&report.op(op)["headroom_ns"], headroom_ns, 1e-6);
+        assert_near(&report.op(op)["roof_share"], share, 1e-6);
+    }
+}
+
+#[test]
+fn the_demo_records_exactly_what_is_asked_and_says_that_it_is_simulated() {
+    for dispatches in [1, 259, 1000, 60_001] {
+        let sandbox = Sandbox::new().env("HIP_VISIBLE_DEVICES", "7");
+        let demo = sandbox
+            .rooftrace(&["demo", "--dispatches", &dispatches.to_string()])
+            .outcome()
+            .expect_success();
+        assert!(
+            demo.stdout.contains("SIMULATED") && demo.stdout.contains("Headroom"),
+            "{demo}"
+        );
+        let report = sandbox.report();
+        assert_eq!(
+            (report.total("dispatches"), &report["lost"]),
+            (dispatches, &0.into())
+        );
+    }
+}

@@ -1,9 +1,86 @@
-//! `rooftrace bundle`.
+//! `rooftrace bundle`: makes a release folder able to record on a machine with no ROCm.
 
-/// Not built yet
+mod check;
+mod folder;
+mod plan;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use rooftrace_loader::shown;
+
+pub use folder::Folder;
+use plan::Plan;
+
+/// Copy what recording needs into an engine's release folder
+///
+/// It copies rooftrace's libraries, rocprofiler-sdk, those of its dependencies that the folder
+/// lacks, and the counter definitions. Nothing is overwritten.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  rooftrace bundle dist/ --dry-run               List what would be copied
+  rooftrace bundle dist/ --sdk /opt/rocm-7.2.0   Copy it from that install
+  rooftrace bundle dist/ --check                 Fail if the bundle is incomplete")]
+pub struct Args {
+    /// The folder that holds the engine and its HIP runtime
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
 
-pub fn main(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`bundle` is not built yet")
+    /// The SDK to copy: a file, an install or a Python environment [default: the usual search]
+    #[arg(long, value_name = "PATH", env = "ROOFTRACE_SDK")]
+    sdk: Option<PathBuf>,
+
+    /// List the files, and copy nothing
+    #[arg(long, conflicts_with = "check")]
+    dry_run: bool,
+
+    /// Copy nothing; exit 1 if the bundle is incomplete or resolves outside itself
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let folder = Folder::open(&args.folder)?;
+    let name = shown(&args.folder);
+    if args.check {
+        let faults = check::faults(&folder)?;
+        for fault in &faults {
+            rooftrace::say(&format!("error: {fault}"));
+        }
+        if !faults.is_empty() {
+            return Ok(ExitCode::FAILURE);
+        }
+        writeln!(io::stdout(), "{name} is complete and self-contained")?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let plan = Plan::new(&folder, args.sdk.as_deref())?;
+    // Before any output, so that a reader who leaves early cannot cut the bundle short.
+    if !args.dry_run {
+        plan.carry_out()?;
+    }
+    for warning in &plan.warnings {
+        rooftrace::say(&format!("warning: {warning}"));
+    }
+    if !args.dry_run && !check::faults(&folder)?.is_empty() {
+        rooftrace::say(&format!(
+            "warning: {name} is still not self-contained; `rooftrace bundle --check` says why"
+        ));
+    }
+    let verb = if args.dry_run { "would copy" } else { "copied" };
+    let mut out = io::stdout().lock();
+    for copy in &plan.copies {
+        let (to, from) = (folder.relative(&copy.to), shown(&copy.from));
+        writeln!(out, "{verb} {to} from {from}")?;
+    }
+    let total_bytes: u64 = plan.copies.iter().map(|copy| copy.bytes).sum();
+    let total_mib = total_bytes as f64 / f64::from(1 << 20);
+    match plan.copies.len() {
+        0 => writeln!(out, "nothing to copy into {name}")?,
+        1 => writeln!(out, "{verb} 1 file, {total_mib:.1} MiB")?,
+        count => writeln!(out, "{verb} {count} files, {total_mib:.1} MiB")?,
+    }
+    Ok(ExitCode::SUCCESS)
 }

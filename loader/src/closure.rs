@@ -19,7 +19,6 @@ pub struct Dependency {
     path: PathBuf,
     needed_by: PathBuf,
     is_found_by_linker: bool,
-    on_search_path: Option<PathBuf>,
     /// Opening the file would not satisfy the name, which is not its soname.
     pub(crate) needs_alias: bool,
 }
@@ -43,11 +42,6 @@ impl Dependency {
     /// Whether the system linker reaches this very file by `RPATH`, `RUNPATH` or its cache.
     pub fn is_found_by_linker(&self) -> bool {
         self.is_found_by_linker
-    }
-
-    /// The file of this name that `RPATH` or `RUNPATH` leads the system linker to, if any.
-    pub fn on_search_path(&self) -> Option<&Path> {
-        self.on_search_path.as_deref()
     }
 }
 
@@ -103,6 +97,21 @@ pub(crate) fn resolve(path: &Path, elf: &Elf, surroundings: &Surroundings) -> Cl
     };
     walk.visit(path, elf, &[], 0);
     walk.closure
+}
+
+/// The files that the `RPATH` or `RUNPATH` of a program or library leads the system linker to,
+/// for its direct needs. It is empty for any other kind of file.
+pub fn on_search_path(file: &Path) -> Vec<PathBuf> {
+    let Ok(elf) = Elf::read(file, crate::process::architecture()) else {
+        return Vec::new();
+    };
+    let list = elf.runpath.or(elf.rpath).unwrap_or_default();
+    let directories = linker::expand(&list, file.parent().unwrap_or(file));
+    let find = |name: &OsString| {
+        let mut files = directories.iter().map(|directory| directory.join(name));
+        files.find(|path| path.is_absolute() && path.is_file())
+    };
+    elf.needed.iter().filter_map(find).collect()
 }
 
 /// A file's directory, and that of its target if it is a link to somewhere else.
@@ -205,7 +214,6 @@ impl Walk<'_> {
             |rpath| is_path || self.linker_reaches(&path, &name, rpath, needer.runpath, &cached);
         let dependency = Dependency {
             is_found_by_linker: reaches(needer.rpath),
-            on_search_path: self.linker_finds(&name, &[needer.rpath, needer.runpath].concat()),
             needs_alias: elf.soname.as_ref() != Some(&name) && !reaches(needer.own_rpath),
             name,
             path,

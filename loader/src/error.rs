@@ -13,6 +13,14 @@ pub struct Error {
     cause: String,
     details: Vec<String>,
     fix: String,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Absent,
+    LacksDependency,
+    Other,
 }
 
 impl Error {
@@ -21,7 +29,22 @@ impl Error {
             cause,
             details,
             fix,
+            kind: Kind::Other,
         }
+    }
+
+    pub(crate) fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Whether the search met no file of that name at all.
+    pub fn is_absent(&self) -> bool {
+        self.kind == Kind::Absent
+    }
+
+    /// Whether the library is there, but one that it needs is not.
+    pub fn lacks_dependency(&self) -> bool {
+        self.kind == Kind::LacksDependency
     }
 
     /// What went wrong, in one line.

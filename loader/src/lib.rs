@@ -32,8 +32,9 @@ mod process;
 pub mod rocm;
 mod search;
 
-pub use closure::Dependency;
+pub use closure::{Dependency, on_search_path};
 pub use error::Error;
 pub use library::Library;
+pub use name::{shown, stem_of};
 pub use process::path_of;
-pub use search::{Resolved, Search};
+pub use search::{Resolved, Search, files_of};

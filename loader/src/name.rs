@@ -20,7 +20,7 @@ pub(crate) fn version_of<'a>(name: &'a OsStr, stem: &str) -> Option<&'a str> {
 }
 
 /// `libfoo` for any of its file names, and for `libfoo` itself.
-pub(crate) fn stem_of(name: &str) -> &str {
+pub fn stem_of(name: &str) -> &str {
     name.match_indices(".so")
         .map(|(at, _)| &name[..at])
         .find(|stem| version_of(name.as_ref(), stem).is_some())
@@ -47,7 +47,7 @@ pub(crate) fn preference(path: &Path, stem: &str) -> impl Ord + use<> {
 }
 
 /// Text from a file or its name, made safe for one line of a terminal.
-pub(crate) fn shown(text: impl AsRef<OsStr>) -> String {
+pub fn shown(text: impl AsRef<OsStr>) -> String {
     let mut line = String::new();
     for c in text.as_ref().to_string_lossy().chars() {
         if c.is_control() {

@@ -7,7 +7,7 @@ use std::{fmt, fs};
 
 use crate::closure::{self, Dependency, Surroundings};
 use crate::elf::{Defect, Elf, is_same_file};
-use crate::error::{Error, Reason, Rejection};
+use crate::error::{Error, Kind, Reason, Rejection};
 use crate::library::Library;
 use crate::linker::Linker;
 use crate::name::{self, shown};
@@ -319,7 +319,11 @@ impl Search {
         match closest {
             Some(rejection) => {
                 let cause = format!("cannot load {}: {rejection}", self.stem);
-                Error::new(cause, details, self.fix(rejection))
+                let kind = match rejection.reason {
+                    Reason::Missing(_) => Kind::LacksDependency,
+                    _ => Kind::Other,
+                };
+                Error::new(cause, details, self.fix(rejection)).of_kind(kind)
             }
             None => {
                 let version = self
@@ -327,7 +331,7 @@ impl Search {
                     .map(|major| format!(".{major}"))
                     .unwrap_or_default();
                 let cause = format!("cannot find {}.so{version}", self.stem);
-                Error::new(cause, details, self.install())
+                Error::new(cause, details, self.install()).of_kind(Kind::Absent)
             }
         }
     }
@@ -390,7 +394,7 @@ fn absolute(path: &Path) -> PathBuf {
 }
 
 /// The files of `stem` in `directory`, best first.
-pub(crate) fn files_of(stem: &str, directory: &Path) -> Vec<PathBuf> {
+pub fn files_of(stem: &str, directory: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     let mut files: Vec<_> = entries
         .filter(|entry| name::version_of(&entry.file_name(), stem).is_some())

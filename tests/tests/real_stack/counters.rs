@@ -1,0 +1,52 @@
+//! The real SDK takes our counter sets, and the real compiler our benchmarks.
+
+use std::collections::BTreeSet;
+
+use rooftrace_tests::Run;
+
+use crate::stack::{Stack, decode};
+
+const STEPS: usize = 40;
+
+#[test]
+#[ignore = "needs the real stack"]
+fn every_set_is_accepted_and_no_dispatch_is_lost() {
+    for stack in Stack::each() {
+        let mut command = stack.rooftrace(&["run", "--counters", "--"]);
+        let outcome = command.arg(decode()).arg(STEPS.to_string()).outcome();
+        let outcome = outcome.expect_success();
+        let trace = stack.sandbox.trace();
+        assert_eq!(trace.dispatches.len(), STEPS * 8 + 5, "{outcome}");
+        let serialised = trace.dispatches.iter().filter(|d| d.serialised).count();
+        assert!((1..trace.dispatches.len()).contains(&serialised));
+
+        let values = || trace.counters.iter().flat_map(|sample| &sample.values);
+        let counted: BTreeSet<_> = values().map(|(name, _)| name.as_str()).collect();
+        let sets = rooftrace_roofline::counters::sets(&stack.arch).unwrap();
+        let wanted: BTreeSet<_> = sets.concat().into_iter().collect();
+        assert_eq!(counted, wanted, "{outcome}");
+
+        // An emulator's counters read zero, which must never pass for a measurement.
+        let is_silent = values().all(|(_, value)| *value == 0.0);
+        let report = stack.sandbox.report();
+        assert_eq!(
+            report.kernel("silu")["bytes"]["memory"].is_null(),
+            is_silent
+        );
+        assert_eq!(report.to_string().contains("invalid"), is_silent);
+        println!("{}: {serialised} serialised", stack.arch);
+    }
+}
+
+#[test]
+#[ignore = "needs the real stack"]
+fn each_ceiling_benchmark_proves_its_work() {
+    for stack in Stack::each() {
+        let outcome = stack.rooftrace(&["ceilings", "--check"]).outcome();
+        let outcome = outcome.expect_success();
+        for proof in ["bytes proven", "FLOPs proven"] {
+            assert!(outcome.stdout.contains(proof), "{outcome}");
+        }
+        println!("{}", outcome.stdout);
+    }
+}

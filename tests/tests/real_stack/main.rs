@@ -1,0 +1,9 @@
+//! Tests on AMD's own HIP, HSA and SDK, with a GPU or an emulated one. They are ignored by
+//! default; `docs/real-stack.md` says how to run them.
+
+mod attribution;
+mod counters;
+mod engines;
+mod layouts;
+mod recording;
+mod stack;

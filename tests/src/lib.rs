@@ -12,6 +12,7 @@
 mod built;
 pub mod perfetto;
 mod process;
+mod recordings;
 mod report;
 mod sandbox;
 mod skip;
@@ -19,6 +20,7 @@ mod trace;
 
 pub use built::{Product, product, rocm};
 pub use process::{Outcome, Run, Running, eventually};
+pub use recordings::{play_llama_cpp, read_csv};
 pub use report::Report;
 pub use rooftrace_sim::{Flavour, Part, Rocm, escape};
 pub use sandbox::{Sandbox, c_compiler};

@@ -1,8 +1,8 @@
 //! Hardware counters, sampled in one run.
 
-use rooftrace_tests::{Run, Sandbox, escape, shared};
+use rooftrace_tests::{Run, Sandbox, escape, read_csv, shared};
 
-use crate::support::{assert_near, read_csv};
+use crate::support::assert_near;
 
 const BUSY: &str = "kernel k ns=4000 SQ_INSTS_VALU_MFMA_MOPS_BF16=1000 TCC_EA0_RDREQ_sum=100";
 

@@ -9,7 +9,7 @@ fn a_failed_start_stops_the_program_with_the_cause_and_the_fix() {
     for (variable, value, cause) in [
         ("ROOFTRACE_SDK", "/nowhere/sdk", "/nowhere/sdk"),
         ("ROCSIM_GPUS", "none", "GPU"),
-        ("ROCR_VISIBLE_DEVICES", "-1", "ROCR_VISIBLE_DEVICES"),
+        ("ROCR_VISIBLE_DEVICES", "-1", "GPU"),
         (
             "ROOFTRACE_OUTPUT",
             "/proc/out",
@@ -71,8 +71,11 @@ fn a_run_without_a_dispatch_says_why() {
 
 #[test]
 fn a_runtime_without_register_that_finds_no_gpu_is_explained() {
-    let sandbox = Sandbox::with(Flavour::WithoutRegister).env("ROCR_VISIBLE_DEVICES", "-1");
-    sandbox.record(WORK).expect_message("ROCR_VISIBLE_DEVICES");
+    let sandbox = Sandbox::with(Flavour::WithoutRegister).env("ROCSIM_GPUS", "none");
+    // The cause is read off the real machine, which may have a GPU.
+    let sandbox = sandbox.env("ROCR_VISIBLE_DEVICES", "-1");
+    let outcome = sandbox.record(WORK).expect_message("fix: ");
+    assert!(!outcome.stderr.contains("never started HIP"), "{outcome}");
     sandbox
         .preloaded(WORK)
         .outcome()

@@ -1,14 +1,6 @@
 //! Helpers that several groups of tests use.
 
-use std::collections::HashMap;
-use std::path::Path;
-
 use rooftrace_tests::{Sandbox, Trace};
-
-pub fn read_csv(path: &Path) -> Vec<HashMap<String, String>> {
-    let mut reader = csv::Reader::from_path(path).unwrap();
-    reader.deserialize().map(Result::unwrap).collect()
-}
 
 /// Each op and kernel with its dispatches, such as `ffn/gemm=2 /copy=1`.
 pub fn attribution(trace: &Trace) -> String {

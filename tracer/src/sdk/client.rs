@@ -52,6 +52,9 @@ pub fn open(settings: &Settings, runtime: Option<&Path>) -> Result<&'static Sdk,
         os::set_variable(hsa::INTERPOSITION, "0");
     }
     let sdk = Sdk::open(settings.sdk.as_deref(), runtime)?;
+    for file in sdk.library.passed_over() {
+        process::warn(format!("passed over {file}"));
+    }
     if settings.counters {
         rocm::prepare_counting(&sdk.library)
             .map_err(|error| Error::new(ErrorKind::Counters, error.to_string()))?;

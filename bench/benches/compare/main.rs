@@ -1,0 +1,69 @@
+//! `cargo bench -p rooftrace-bench [-- GROUP...]` prints the figures of `docs/performance.md`.
+//!
+//! Everything runs on the simulated ROCm, so the real SDK's cost for each dispatch is in no figure.
+
+mod dispatches;
+mod files;
+mod native;
+mod ops;
+mod peers;
+
+const GROUPS: [(&str, fn()); 9] = [
+    ("ops", ops::measure),
+    ("launch", dispatches::launch_cost),
+    ("sustained", dispatches::sustained),
+    ("memory", dispatches::memory_and_exit),
+    ("idle", dispatches::idle),
+    ("size", files::trace_size),
+    ("report", files::report),
+    ("import", files::import),
+    ("libraries", files::libraries),
+];
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if arguments
+        .first()
+        .is_some_and(|first| first == ops::IN_CHILD)
+    {
+        return ops::in_child();
+    }
+    // `cargo test --all-targets` runs this without `--bench`.
+    if !arguments.iter().any(|argument| argument == "--bench") {
+        return;
+    }
+    let chosen: Vec<_> = arguments
+        .iter()
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
+    let names = GROUPS.map(|group| group.0);
+    assert!(
+        chosen.iter().all(|name| names.contains(&name.as_str())),
+        "the groups are {names:?}"
+    );
+    let processor = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let processor = processor
+        .lines()
+        .find_map(|line| line.strip_prefix("model name\t: "));
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    println!(
+        "{}, {cores} cores; simulated ROCm",
+        processor.unwrap_or("unknown processor")
+    );
+    for (name, measure) in GROUPS {
+        if chosen.is_empty() || chosen.iter().any(|chosen| *chosen == name) {
+            println!("\n{name}");
+            measure();
+        }
+    }
+}
+
+fn show(what: &str, value: f64, unit: &str) {
+    println!("  {what:<68} {value:>10.2} {unit}");
+}
+
+fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    let mut samples: Vec<f64> = samples.into_iter().collect();
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}

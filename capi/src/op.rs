@@ -1,0 +1,85 @@
+//! Ops. This is the hot path: no lock, allocation or thread-local of its own.
+
+use std::ffi::c_char;
+use std::mem::ManuallyDrop;
+
+use rooftrace::internal::{c_bytes, guarded};
+use rooftrace::{Op, OpGuard, Ticket};
+
+use crate::{items, rooftrace_cost};
+
+/// Until the op ends, this thread's launches belong to it, or to an op nested in it. Reports add
+/// up ops by name. Texts are copied, and cut to 1,023 bytes.
+///
+/// Returns a token for the other `rooftrace_op_` functions, which must be called on this thread.
+/// It is 0 if nothing is recording, and they then do nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rooftrace_op_begin(name: *const c_char) -> u64 {
+    // SAFETY: the crate's contract.
+    let name = unsafe { c_bytes(name) };
+    guarded(|| Op::from_bytes(name).begin().into_token())
+}
+
+/// Begins an op with a cost.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rooftrace_op_begin_costed(
+    name: *const c_char,
+    cost: rooftrace_cost,
+) -> u64 {
+    // SAFETY: the crate's contract.
+    let name = unsafe { c_bytes(name) };
+    guarded(|| Op::from_bytes(name).cost(cost.into()).begin().into_token())
+}
+
+/// Begins an op with a cost and a shape, by which reports can split its name. The shape is up to
+/// 15 numbers, which cost no formatting, and then text. Either may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rooftrace_op_begin_shaped(
+    name: *const c_char,
+    dims: *const u64,
+    dim_count: usize,
+    shape: *const c_char,
+    cost: rooftrace_cost,
+) -> u64 {
+    // SAFETY: the crate's contract.
+    let (name, dims, shape) = unsafe { (c_bytes(name), items(dims, dim_count), c_bytes(shape)) };
+    let op = Op::from_bytes(name).dims(dims).shape_bytes(shape);
+    guarded(|| op.cost(cost.into()).begin().into_token())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rooftrace_op_end(op: u64) {
+    guarded(|| drop(OpGuard::from_token(op)));
+}
+
+fn borrowed(op: u64) -> ManuallyDrop<OpGuard> {
+    ManuallyDrop::new(OpGuard::from_token(op))
+}
+
+/// Gives an open op the figures that `cost` knows. The others stay as they are.
+#[unsafe(no_mangle)]
+pub extern "C" fn rooftrace_op_set_cost(op: u64, cost: rooftrace_cost) {
+    guarded(|| borrowed(op).set_cost(cost.into()));
+}
+
+/// Adds text to an open op's slice in Perfetto. An op keeps 32.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rooftrace_op_attribute(op: u64, key: *const c_char, value: *const c_char) {
+    // SAFETY: the crate's contract.
+    let (key, value) = unsafe { (c_bytes(key), c_bytes(value)) };
+    guarded(|| borrowed(op).attribute(key, value));
+}
+
+/// The right to change an open op's cost after it has ended, from any thread, until 16,384 newer
+/// tickets are taken. The ticket of a captured op lasts as long as its graph.
+#[unsafe(no_mangle)]
+pub extern "C" fn rooftrace_op_ticket(op: u64) -> u64 {
+    guarded(|| borrowed(op).ticket().into_raw())
+}
+
+/// Gives the ticket's op the figures that `cost` knows. For a captured op, it changes the latest
+/// replay and those that follow.
+#[unsafe(no_mangle)]
+pub extern "C" fn rooftrace_ticket_amend(ticket: u64, cost: rooftrace_cost) {
+    guarded(|| Ticket::from_raw(ticket).amend(cost.into()));
+}

@@ -1,19 +1,24 @@
 //! Makes an open library answer to a name that none of its files has.
 //!
-//! Wheels ship `libfoo.so.1` alone, while ROCm opens `libfoo.so`. The linker compares a name with
-//! the sonames of what is mapped before it searches the disk, so an empty library with that soname,
-//! which depends on the real one, does the work of a symbolic link. It lives in memory only.
+//! Wheels ship `libfoo.so.1` alone, while ROCm opens `libfoo.so`. When a search for a name leads
+//! the linker to a file that it has mapped, it remembers the name. So we open, for a moment, an
+//! empty library that needs the name and whose `RPATH` leads to a link of that name.
+//!
+//! Giving the empty library that soname instead would not do: the HSA runtime accepts only symbols
+//! of the very library that it opened, not of its dependencies.
 
-use std::ffi::OsStr;
+use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use object::elf;
 
+use crate::name::shown;
 use crate::process::{self, Handle};
 
 const WORD_BYTES: usize = size_of::<usize>();
@@ -23,19 +28,46 @@ const SYMBOL_BYTES: usize = 8 + 2 * WORD_BYTES;
 /// A multiple of every page size.
 const SEGMENT_ALIGNMENT: usize = 1 << 16;
 
-pub(crate) fn is_alias(linker_name: &Path) -> bool {
-    let name = linker_name.as_os_str().as_bytes();
-    name.starts_with(b"/proc/") && name.windows(6).any(|part| part == b"/fd/./")
+/// From now on, `name` means the open library `target`.
+pub(crate) fn create(name: &OsStr, target: &Path) -> Result<(), String> {
+    let directory = private_directory()?;
+    let link = directory.join(name);
+    let outcome = symlink(target, &link)
+        .map_err(|error| format!("cannot create {}: {error}", shown(&link)))
+        .and_then(|()| look_up(name, &directory));
+    let _ = fs::remove_file(link);
+    let _ = fs::remove_dir(directory);
+    outcome
 }
 
-/// From now on, `name` means the open library `target`.
-pub(crate) fn create(name: &OsStr, target: &Path) -> Result<Handle, String> {
+/// A container with a read-only root still has `/dev/shm`.
+fn private_directory() -> Result<PathBuf, String> {
+    let requested = process::variable("TMPDIR").map(PathBuf::from);
+    let fits_in_rpath = |parent: &PathBuf| {
+        parent.is_absolute() && !(parent.as_os_str().as_bytes().iter()).any(|b| b":$".contains(b))
+    };
+    let create_in = |parent: PathBuf| {
+        let template = parent.join("rooftrace-XXXXXX").into_os_string().into_vec();
+        let mut name = CString::new(template).ok()?.into_bytes_with_nul();
+        // SAFETY: the template is terminated, and is rewritten in place.
+        let created = unsafe { libc::mkdtemp(name.as_mut_ptr().cast()) };
+        name.pop();
+        (!created.is_null()).then(|| OsString::from_vec(name).into())
+    };
+    (requested.into_iter().filter(fits_in_rpath))
+        .chain(["/tmp", "/dev/shm"].map(PathBuf::from))
+        .find_map(create_in)
+        .ok_or_else(|| "none of TMPDIR, /tmp and /dev/shm is writable".into())
+}
+
+/// The library lives in memory, as the directory may forbid executable files.
+fn look_up(name: &OsStr, directory: &Path) -> Result<(), String> {
     static CREATED: AtomicUsize = AtomicUsize::new(0);
 
     let describe = |error: io::Error| format!("cannot create a library in memory: {error}");
     let header = process::own_header().ok_or("a static executable cannot open libraries")?;
     let mut file = memory_file().map_err(describe)?;
-    file.write_all(&image(&header, name, target))
+    file.write_all(&image(&header, name, directory))
         .map_err(describe)?;
     // A debugger would take `self` to mean itself. The dots keep the name from matching any other
     // that is opened through a descriptor with this number.
@@ -43,9 +75,9 @@ pub(crate) fn create(name: &OsStr, target: &Path) -> Result<Handle, String> {
     let dots = "./".repeat(CREATED.fetch_add(1, Ordering::Relaxed) + 1);
     let path = format!("/proc/{}/fd/{dots}{}", pid.display(), file.as_raw_fd());
     let handle = Handle::open(path.as_ref())?;
-    // The SDK and debuggers read each mapped library by its name.
-    std::mem::forget(file);
-    Ok(handle)
+    // SAFETY: nothing else has seen the handle.
+    unsafe { handle.close() };
+    Ok(())
 }
 
 fn memory_file() -> io::Result<File> {
@@ -61,8 +93,8 @@ fn memory_file() -> io::Result<File> {
 }
 
 /// A library with no code or symbols, for the machine that `own_header` describes.
-pub(crate) fn image(own_header: &[u8; 64], soname: &OsStr, needed: &Path) -> Vec<u8> {
-    let strings = [b"", soname.as_bytes(), needed.as_os_str().as_bytes(), b""].join(&0);
+pub(crate) fn image(own_header: &[u8; 64], needed: &OsStr, rpath: &Path) -> Vec<u8> {
+    let strings = [b"", needed.as_bytes(), rpath.as_os_str().as_bytes(), b""].join(&0);
     let dynamic_at = HEADER_BYTES + 3 * SEGMENT_HEADER_BYTES;
     let dynamic_bytes = 8 * 2 * WORD_BYTES;
     let symbols_at = dynamic_at + dynamic_bytes;
@@ -102,8 +134,8 @@ pub(crate) fn image(own_header: &[u8; 64], soname: &OsStr, needed: &Path) -> Vec
         image.extend(alignment.to_ne_bytes());
     }
     for (tag, value) in [
-        (elf::DT_SONAME, 1),
-        (elf::DT_NEEDED, soname.len() + 2),
+        (elf::DT_NEEDED, 1),
+        (elf::DT_RPATH, needed.len() + 2),
         (elf::DT_HASH, hash_at),
         (elf::DT_SYMTAB, symbols_at),
         (elf::DT_SYMENT, SYMBOL_BYTES),

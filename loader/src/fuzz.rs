@@ -50,7 +50,7 @@ fn check_name(text: &OsStr) {
         let image = alias::image(&header, text, text.as_ref());
         let elf = Elf::parse(&image[..], process::architecture()).expect("an alias is a library");
         assert_eq!(
-            (elf.soname.as_deref(), &elf.needed[..]),
+            (elf.rpath.as_deref(), &elf.needed[..]),
             (Some(text), &[text.to_owned()][..])
         );
     }
@@ -76,7 +76,7 @@ mod tests {
             missing_bytes in prop_oneof![4 => Just(0), 1 => 0..400usize],
         ) {
             let header = process::own_header().unwrap();
-            let mut image = alias::image(&header, "liba.so.1".as_ref(), "libb.so".as_ref());
+            let mut image = alias::image(&header, "liba.so.1".as_ref(), "/lib".as_ref());
             image.truncate(image.len().saturating_sub(missing_bytes).max(1));
             if missing_bytes > 0 {
                 let defect = Elf::parse(&image[..], None).unwrap_err();

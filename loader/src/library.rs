@@ -75,7 +75,7 @@ impl Library {
         if process::mapped().iter().any(is_taken) || Handle::of_mapped(name.as_ref()).is_some() {
             return Ok(());
         }
-        alias::create(name, &self.path).map(drop)
+        alias::create(name, &self.path)
     }
 }
 
@@ -87,7 +87,7 @@ fn open_dependencies(dependencies: &[Dependency], opened: &mut Vec<Handle>) -> R
     for dependency in dependencies {
         opened.push(Handle::open(dependency.path())?);
         if dependency.needs_alias {
-            opened.push(alias::create(dependency.name(), dependency.path())?);
+            alias::create(dependency.name(), dependency.path())?;
         }
     }
     Ok(())

@@ -23,11 +23,10 @@ pub(crate) struct Mapped {
 impl Mapped {
     pub(crate) fn is(&self, stem: &str) -> bool {
         let names = [self.soname.as_deref(), self.name.file_name()];
-        !crate::alias::is_alias(&self.name)
-            && names
-                .into_iter()
-                .flatten()
-                .any(|name| version_of(name, stem).is_some())
+        names
+            .into_iter()
+            .flatten()
+            .any(|name| version_of(name, stem).is_some())
     }
 
     pub(crate) fn path(&self) -> PathBuf {

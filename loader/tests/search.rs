@@ -360,9 +360,12 @@ fn a_wheels_sdk_answers_to_its_unversioned_name_and_no_second_is_opened() {
     );
 
     let bare = CString::new("librocprofiler-sdk.so").unwrap();
-    // SAFETY: both names are terminated, and the handle is checked.
+    let full = CString::new(sdk.to_str().unwrap()).unwrap();
+    // SAFETY: the names are terminated, and the handle is checked.
     let by_bare_name = unsafe {
         let handle = libc::dlopen(bare.as_ptr(), libc::RTLD_NOW);
+        // The HSA runtime looks for symbols only in the very library that a name gives it.
+        assert_eq!(handle, libc::dlopen(full.as_ptr(), libc::RTLD_NOW));
         assert!(!handle.is_null());
         libc::dlsym(handle, c"rocprofiler_sdk".as_ptr())
     };

@@ -77,7 +77,7 @@ fn offer_aqlprofile(sdk: &Library) -> Result<(), Error> {
         Error::new(
             format!("the HSA runtime opens {name}, but only {path} exists"),
             vec![cause],
-            format!("mount /proc, or copy {path} to {name} in the same folder"),
+            format!("set TMPDIR to a writable folder and mount /proc, or copy {path} to {name} beside it"),
         )
     })
 }

@@ -18,8 +18,13 @@ const NEEDS: &str =
     r#"needs() { echo "$1"; LD_PRELOAD= ldd "$1" | awk '$3 ~ "^/" { print $3 }'; }"#;
 
 /// The libraries of that name that were initialised, from the output of `LD_DEBUG=libs`.
-fn loaded(outcome: &Outcome, name: &str) -> Vec<PathBuf> {
-    let lines = outcome.stderr.lines();
+fn loaded(stack: &Stack, name: &str) -> Vec<PathBuf> {
+    let files = fs::read_dir(stack.sandbox.path())
+        .unwrap()
+        .map(|file| file.unwrap().path());
+    let logs = files.filter(|file| file.file_stem().unwrap() == "linker");
+    let log: String = logs.map(|log| fs::read_to_string(log).unwrap()).collect();
+    let lines = log.lines();
     let files = lines.filter_map(|line| Some(Path::new(line.split_once("calling init: ")?.1)));
     let is_named = |file: &&Path| {
         file.file_name()
@@ -37,7 +42,7 @@ fn expect_recorded_from(stack: &Stack, outcome: Outcome, directory: &str) {
     stack.expect_whole_decode(&outcome);
     let directory = stack.sandbox.path().canonicalize().unwrap().join(directory);
     for name in ["librocprofiler-sdk.so", "libamdhip64.so"] {
-        let files = loaded(&outcome, name);
+        let files = loaded(stack, name);
         let directories = Vec::from_iter(files.iter().filter_map(|file| file.parent()));
         assert_eq!(directories, [&directory], "{name}");
     }
@@ -58,7 +63,7 @@ fn in_wheel(directory: &str, name_of_copy: &str, environment: &str) {
             done
         done
         W=$PWD/{directory}
-        "$ROOFTRACE" run -- env {environment} LD_DEBUG=libs python3 decode.py \
+        "$ROOFTRACE" run -- env {environment} LD_DEBUG=libs LD_DEBUG_OUTPUT=linker python3 decode.py \
             "$W"/librocprofiler-register.so* "$W"/libhsa-runtime64.so* "$W"/libamdhip64.so* "$1""#
     );
     expect_recorded_from(&stack, stack.shell(&script, &[&library]), directory);
@@ -91,7 +96,7 @@ fn a_bundle_that_was_moved() {
         mv dist moved
         "$ROOFTRACE" bundle moved --check
         "$ROOFTRACE" doctor --root moved
-        LD_DEBUG=libs LD_PRELOAD="$PWD/moved/librooftrace_preload.so $LD_PRELOAD" moved/decode 2"#
+        LD_DEBUG=libs LD_DEBUG_OUTPUT=linker LD_PRELOAD="$PWD/moved/librooftrace_preload.so $LD_PRELOAD" moved/decode 2"#
     );
     let outcome = stack.shell(&script, &[&decode()]);
     assert!(outcome.stdout.contains("Recording would work"), "{outcome}");

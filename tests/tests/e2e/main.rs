@@ -11,3 +11,4 @@ mod ops;
 mod recordings;
 mod records;
 mod support;
+mod warm_path;

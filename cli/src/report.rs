@@ -145,8 +145,6 @@ pub fn main(args: Args) -> Result<ExitCode> {
 pub struct Totals {
     /// Every dispatch in the traces, warm-up included.
     pub dispatches: u64,
-    pub lost: u64,
-    pub complete: bool,
 }
 
 /// Prints the top of the table, with every warning, for a program that has just ended. Without
@@ -158,8 +156,6 @@ pub fn print_short(paths: &[PathBuf], out: &mut dyn Write) -> Result<Totals> {
     let summary = tally::summarise(&run, &query, &groupings, &Source::from_env())?;
     let totals = Totals {
         dispatches: summary.time.dispatches + summary.warm_up_dispatches,
-        lost: summary.loss.total(),
-        complete: summary.is_complete(),
     };
     let mut text = Vec::new();
     if totals.dispatches > 0 {

@@ -151,7 +151,8 @@ pub struct Totals {
 /// any dispatch there are only the warnings: the caller knows best why.
 pub fn print_short(paths: &[PathBuf], out: &mut dyn Write) -> Result<Totals> {
     let run = Inputs::from_paths(paths.to_vec()).select()?;
-    let query = Query::default();
+    // One op is often compute-bound in prefill and memory-bound in decode.
+    let query = Query::default().split_by_phase();
     let groupings = query.split().groupings();
     let summary = tally::summarise(&run, &query, &groupings, &Source::from_env())?;
     let totals = Totals {

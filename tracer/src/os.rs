@@ -225,8 +225,8 @@ pub fn exit_at_once(status: i32) -> ! {
 
 /// A symbol of the program, or of a library that was preloaded or loaded globally.
 pub fn global_symbol(name: &CStr) -> *mut c_void {
-    // SAFETY: the name ends in a NUL.
-    unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
+    // SAFETY: the name ends in a NUL. `RTLD_DEFAULT` would also search the calling library.
+    unsafe { libc::dlsym(libc::dlopen(ptr::null(), libc::RTLD_LAZY), name.as_ptr()) }
 }
 
 /// The bytes of a C string; none for a null pointer.

@@ -80,6 +80,11 @@ pub struct Query {
 }
 
 impl Query {
+    pub fn split_by_phase(mut self) -> Self {
+        self.split.push(Facet::Phase);
+        self
+    }
+
     pub fn split(&self) -> Split {
         let has = |facet| self.split.contains(&facet);
         Split {

@@ -83,6 +83,18 @@ fn a_runtime_without_register_that_finds_no_gpu_is_explained() {
 }
 
 #[test]
+fn the_preload_library_refuses_to_start_when_it_is_opened_privately() {
+    let library = rooftrace_tests::product().preload_library.display();
+    let script = format!("load {library} private; check rooftrace_start");
+    let sandbox = Sandbox::new();
+    sandbox
+        .player(&script)
+        .outcome()
+        .expect_code(2)
+        .expect_message("name it in LD_PRELOAD");
+}
+
+#[test]
 fn an_unknown_variable_gets_one_warning() {
     let sandbox = Sandbox::new().env("ROOFTRACE_OUPUT", "x");
     for mut command in [sandbox.preloaded(WORK), sandbox.under_run(&[], WORK)] {

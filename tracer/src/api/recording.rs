@@ -15,6 +15,7 @@ fn is_preloaded() -> bool {
 ///
 /// Under `rooftrace run` it joins the recording in progress, whose options hold.
 pub fn start(options: Options) -> Result<Recording, Error> {
+    hosted::check_that_hooks_work()?;
     let is_joined = is_preloaded();
     match is_joined {
         true => options.validate()?,

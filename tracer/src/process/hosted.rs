@@ -12,11 +12,12 @@ use rooftrace_loader::{Library, rocm};
 
 use super::status::{self, Status};
 use super::{fail, shared};
+use crate::api::link;
 use crate::app::{lane, state};
 use crate::options::Settings;
 use crate::os::{self, lock};
 use crate::sdk::{Sdk, client};
-use crate::{Error, Options, identity, say};
+use crate::{Error, ErrorKind, Options, identity, say};
 
 /// The status of a process, or a run, whose profiling failed.
 pub const EXIT_STATUS: u8 = 125;
@@ -65,6 +66,18 @@ pub fn is_hosting() -> bool {
     SETTINGS.get().is_some()
 }
 
+/// Opened privately, the library sees no runtime start, unless `HSA_TOOLS_LIB` opened it.
+pub fn check_that_hooks_work() -> Result<(), Error> {
+    if is_hosting() && !BEGIN.is_completed() && os::global_symbol(link::SYMBOL).is_null() {
+        return Err(Error::with_fix(
+            ErrorKind::TooLate,
+            "librooftrace_preload.so was opened after the program had started",
+            "name it in LD_PRELOAD, or open librooftrace.so instead",
+        ));
+    }
+    Ok(())
+}
+
 pub(super) fn stops_on_error() -> bool {
     STOPS_ON_ERROR.load(SeqCst)
 }
@@ -96,8 +109,7 @@ pub(super) fn add_to_hsa_tools(library: &Path) {
 }
 
 fn is_forwarding_only() -> bool {
-    std::env::var_os(FORWARD_ONLY).is_some()
-        && os::global_symbol(crate::api::link::SYMBOL).is_null()
+    std::env::var_os(FORWARD_ONLY).is_some() && os::global_symbol(link::SYMBOL).is_null()
 }
 
 /// Runs as the library loads, or from a hook that another constructor calls even earlier.

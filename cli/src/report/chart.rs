@@ -219,6 +219,8 @@ impl<'a> Chart<'a> {
 
     fn add_roofs(&mut self, peaks: &Peaks) {
         let (x, y, prefix) = (self.x, self.y, &peaks.prefix);
+        // A roof needs room above it for its name.
+        let fits = |rate: f64| rate > y.min() && y.px(rate) > TOP + LINE_HEIGHT;
         let mut add = |from: (f64, f64), to: (f64, f64), label, is_used| {
             if from.0 < to.0 {
                 self.roofs.push(Roof {
@@ -235,7 +237,7 @@ impl<'a> Chart<'a> {
                 add((x.min(), rate), (x.max(), rate), label, true);
             } else {
                 let rates = peaks.compute.iter().map(|roof| roof.flops_per_s);
-                let highest = rates.filter(|&rate| rate < y.max()).reduce(f64::max);
+                let highest = rates.filter(|&rate| fits(rate)).reduce(f64::max);
                 let from = x.min().max(y.min() / rate);
                 let to = x.max().min(highest.unwrap_or(y.max()) / rate);
                 add((from, from * rate), (to, to * rate), label, true);
@@ -243,7 +245,7 @@ impl<'a> Chart<'a> {
         }
         for roof in &peaks.compute {
             let rate = roof.flops_per_s;
-            if self.kind == Kind::Roofline && (y.min()..y.max()).contains(&rate) {
+            if self.kind == Kind::Roofline && fits(rate) {
                 let ridge = peaks.bytes_per_s.map_or(0.0, |bytes| rate / bytes);
                 let label = format!("{prefix}{} {}", roof.name, metric(rate, "FLOP/s"));
                 let from = ridge.max(x.min());

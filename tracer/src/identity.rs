@@ -65,6 +65,18 @@ pub fn new_run_id() -> String {
     format!("{:08x}", (hash ^ hash >> 32) as u32)
 }
 
+/// Each command that is typed into one is a run of its own.
+pub fn is_interactive_shell() -> bool {
+    let is_shell = |path: std::path::PathBuf| path.to_string_lossy().ends_with("sh");
+    let has_only_options = |line: Vec<u8>| {
+        let mut arguments = line.split(|&byte| byte == 0).skip(1);
+        arguments.all(|argument| argument.first().is_none_or(|&first| first == b'-'))
+    };
+    os::reads_from_terminal()
+        && env::current_exe().is_ok_and(is_shell)
+        && std::fs::read("/proc/self/cmdline").is_ok_and(has_only_options)
+}
+
 pub fn describe_process(run_id: String) -> Process {
     let program = env::current_exe().ok();
     let program = program.as_ref().and_then(|path| path.file_name());

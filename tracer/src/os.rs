@@ -55,9 +55,18 @@ pub fn sleep_ns(ns: u64) {
 }
 
 /// Zeros that take memory only once they are written.
-pub fn untouched_words(count: usize) -> Box<[AtomicU64]> {
-    // SAFETY: zero is a valid `AtomicU64`.
-    unsafe { Box::new_zeroed_slice(count).assume_init() }
+pub fn untouched_words(count: usize) -> Option<Box<[AtomicU64]>> {
+    let layout = std::alloc::Layout::array::<AtomicU64>(count)
+        .ok()
+        .filter(|_| count > 0)?;
+    // SAFETY: the layout is that of the slice and not empty, and zero is a valid `AtomicU64`.
+    unsafe {
+        let words = ptr::NonNull::new(std::alloc::alloc_zeroed(layout))?;
+        Some(Box::from_raw(ptr::slice_from_raw_parts_mut(
+            words.as_ptr().cast(),
+            count,
+        )))
+    }
 }
 
 pub fn tid() -> u32 {
@@ -68,6 +77,11 @@ pub fn tid() -> u32 {
 pub fn uid() -> u32 {
     // SAFETY: the call has no arguments and cannot fail.
     unsafe { libc::geteuid() }
+}
+
+pub fn reads_from_terminal() -> bool {
+    // SAFETY: the call takes any descriptor.
+    unsafe { libc::isatty(libc::STDIN_FILENO) == 1 }
 }
 
 pub fn thread_name() -> [u8; 16] {

@@ -97,7 +97,8 @@ pub fn resume() {
 
 /// Writes all finished work to the trace, and returns the totals so far.
 ///
-/// It waits up to 20 ms for a record that has not come.
+/// It waits for the launches so far while their records keep coming: 20 ms for the next, and 5 s
+/// in all.
 pub fn summary() -> Result<Summary, Error> {
     Request::new(SUMMARY, 0).send().into_summary()
 }

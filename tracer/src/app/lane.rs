@@ -92,12 +92,16 @@ impl Lane {
     }
 
     fn create() -> Option<&'static Self> {
+        if LANE_COUNT.load(Acquire) >= MAX_LANES {
+            return None;
+        }
+        let ring = Ring::new(queue_kib() * 1024 / size_of::<u64>())?;
         let index = LANE_COUNT.fetch_add(1, AcqRel);
         Some(*LANES.get(index)?.get_or_init(|| {
             Box::leak(Box::new(Self {
                 index: index as u32,
                 clock: Clock::get(),
-                ring: Ring::new(queue_kib() * 1024 / size_of::<u64>()),
+                ring,
                 owned: CachePadded::default(),
                 is_taken: AtomicBool::new(true),
                 tid: AtomicU32::new(0),

@@ -47,12 +47,13 @@ impl Cursor<'_> {
 }
 
 impl Ring {
-    pub fn new(word_count: usize) -> Self {
-        Self {
-            words: os::untouched_words(word_count.next_power_of_two()),
+    /// `None` if there is no memory, which must not abort the program.
+    pub fn new(word_count: usize) -> Option<Self> {
+        Some(Self {
+            words: os::untouched_words(word_count.next_power_of_two())?,
             producer: CachePadded::default(),
             read: CachePadded::default(),
-        }
+        })
     }
 
     /// Appends what `fill` puts, if `room` words are free. It must not put more than that.
@@ -114,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_full_ring_refuses_until_it_is_drained() {
-        let ring = Ring::new(8);
+        let ring = Ring::new(8).unwrap();
         let push = || ring.push(3, |cursor| (0..3).for_each(|word| cursor.put(word)));
         assert_eq!([push(), push(), push()], [true, true, false]);
         assert_eq!(ring.drain(|cursor| _ = cursor.take()), 6);
@@ -124,7 +125,7 @@ mod tests {
     #[test]
     fn under_stress_entries_arrive_whole_and_in_order_or_are_refused() {
         const ENTRIES: u64 = 400_000;
-        let ring = Ring::new(256);
+        let ring = Ring::new(256).unwrap();
         let length_of = |number: u64| 1 + number % 7;
         let (accepted, received) = std::thread::scope(|scope| {
             let producer = scope.spawn(|| {

@@ -113,7 +113,7 @@ fn is_forwarding_only() -> bool {
 }
 
 /// Runs as the library loads, or from a hook that another constructor calls even earlier.
-/// It starts no thread and opens no file.
+/// It starts no thread and writes no file.
 pub fn wake() {
     if is_hosting() || is_forwarding_only() {
         return;
@@ -127,12 +127,12 @@ pub fn wake() {
         }
         state::clear(state::UNRESOLVED | state::FORWARDING);
         let mut settings = Settings::resolve(&Options::new())?;
-        // Children write beside their parent, as one run, wherever they work.
-        os::set_variable(
-            "ROOFTRACE_RUN_ID",
-            settings.run_id.get_or_insert_with(identity::new_run_id),
-        );
-        os::set_variable("ROOFTRACE_OUTPUT", &settings.output);
+        let run_id = settings.run_id.get_or_insert_with(identity::new_run_id);
+        if !identity::is_interactive_shell() {
+            // Children write beside their parent, as one run, wherever they work.
+            os::set_variable("ROOFTRACE_RUN_ID", run_id);
+            os::set_variable("ROOFTRACE_OUTPUT", &settings.output);
+        }
         lane::set_queue_kib(settings.queue_kib);
         state::set(
             state::TRACKING

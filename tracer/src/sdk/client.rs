@@ -55,6 +55,11 @@ pub fn open(settings: &Settings, runtime: Option<&Path>) -> Result<&'static Sdk,
     for file in sdk.library.passed_over() {
         process::warn(format!("passed over {file}"));
     }
+    if std::env::var_os("AMD_DIRECT_DISPATCH").is_some_and(|value| value == "0") {
+        process::warn(
+            "AMD_DIRECT_DISPATCH=0 makes HIP launch from its own threads, so kernels get no op: unset it".into(),
+        );
+    }
     if settings.counters {
         rocm::prepare_counting(&sdk.library)
             .map_err(|error| Error::new(ErrorKind::Counters, error.to_string()))?;

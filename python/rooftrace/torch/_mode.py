@@ -140,11 +140,6 @@ class ops(TorchDispatchMode):
                 warnings.warn(f"rooftrace cannot cost some calls of {name}: {error}", stacklevel=1)
 
 
-# Or else the compiler would trace the method itself. Later releases do this for every mode.
-if not hasattr(TorchDispatchMode, "_should_skip_dynamo"):
-    ops.__torch_dispatch__ = torch._disable_dynamo(ops.__torch_dispatch__)  # type: ignore[method-assign]
-
-
 def _is_tracing() -> bool:
     """Whether operators are only being followed, as by `torch.export`, and launch nothing."""
     return torch._C._len_torch_dispatch_stack() > 0 and any(

@@ -72,7 +72,7 @@ const SUSPECTS: [Suspect; 13] = [
     suspect(
         "ROCPROFILER_QUEUE_INTERPOSITION",
         is_on,
-        "can keep kernels from being matched with their ops",
+        "spins four threads, and can hang when recording pauses",
     ),
     suspect(
         "HSA_OVERRIDE_GFX_VERSION",

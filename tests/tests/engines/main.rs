@@ -1,0 +1,9 @@
+//! Programs that link rooftrace: from Rust, from C and C++, and through ggml.
+
+mod c_api;
+mod child;
+mod examples;
+mod ggml;
+mod package;
+mod rust_api;
+mod support;

@@ -36,7 +36,14 @@ fn the_constants_are_rusts() {
     ] {
         assert_eq!(kind as i32, code);
     }
-    let codes = [ROOFTRACE_F64, ROOFTRACE_F32, ROOFTRACE_F16, ROOFTRACE_BF16, ROOFTRACE_FP8, ROOFTRACE_INT8];
+    let codes = [
+        ROOFTRACE_F64,
+        ROOFTRACE_F32,
+        ROOFTRACE_F16,
+        ROOFTRACE_BF16,
+        ROOFTRACE_FP8,
+        ROOFTRACE_INT8,
+    ];
     assert_eq!(Precision::ALL.map(|precision| precision as u32), codes);
 }
 
@@ -46,45 +53,114 @@ fn every_field_reaches_its_model() {
     let (q4_k, blocks) = (1 << 63 | 256 << 32 | 144, DataType::blocks(256, 144));
     let same = |c: rooftrace_work, rust: Work| assert_eq!(c, rust.into());
 
-    let plain = rooftrace_matmul { m: 3, n: 5, k: 512, activations: f16, ..Default::default() };
+    let plain = rooftrace_matmul {
+        m: 3,
+        n: 5,
+        k: 512,
+        activations: f16,
+        ..Default::default()
+    };
     let product = Matmul::new(3, 5, 512, DataType::F16);
     same(rooftrace_matmul_work(Some(&plain)), product.work());
-    let full = rooftrace_matmul { weights: q4_k, output: f32, batch: 8, weight_batch: 2, precision: ROOFTRACE_INT8, bias: true, ..plain };
+    let full = rooftrace_matmul {
+        weights: q4_k,
+        output: f32,
+        batch: 8,
+        weight_batch: 2,
+        precision: ROOFTRACE_INT8,
+        bias: true,
+        ..plain
+    };
     let rust = product.weights(blocks).output(DataType::F32).batch(8);
     let rust = rust.weight_batch(2).precision(Precision::Int8).bias();
     same(rooftrace_matmul_work(Some(&full)), rust.work());
 
-    let experts = rooftrace_experts { tokens: plain, per_token: 2, ..Default::default() };
-    same(rooftrace_experts_work(Some(&experts)), Experts::new(product, 2).work());
-    let experts = rooftrace_experts { routed: 4, separate_inputs: true, ..experts };
+    let experts = rooftrace_experts {
+        tokens: plain,
+        per_token: 2,
+        ..Default::default()
+    };
+    same(
+        rooftrace_experts_work(Some(&experts)),
+        Experts::new(product, 2).work(),
+    );
+    let experts = rooftrace_experts {
+        routed: 4,
+        separate_inputs: true,
+        ..experts
+    };
     let rust = Experts::new(product, 2).routed(4).separate_inputs();
     same(rooftrace_experts_work(Some(&experts)), rust.work());
 
-    let causal = rooftrace_attention { queries: 7, keys: 90, heads: 8, head_size: 256, activations: f16, causal: true, ..Default::default() };
+    let causal = rooftrace_attention {
+        queries: 7,
+        keys: 90,
+        heads: 8,
+        head_size: 256,
+        activations: f16,
+        causal: true,
+        ..Default::default()
+    };
     let rust = Attention::new(7, 90, 8, 256, DataType::F16).causal();
     same(rooftrace_attention_work(Some(&causal)), rust.work());
-    let full = rooftrace_attention { key_type: q4_k, value_type: fp8, kv_heads: 2, value_size: 64, batch: 3, window: 20, precision: ROOFTRACE_F32, ..causal };
+    let full = rooftrace_attention {
+        key_type: q4_k,
+        value_type: fp8,
+        kv_heads: 2,
+        value_size: 64,
+        batch: 3,
+        window: 20,
+        precision: ROOFTRACE_F32,
+        ..causal
+    };
     let rust = rust.cache(blocks, DataType::FP8).kv_heads(2).value_size(64);
     let rust = rust.batch(3).window(20).precision(Precision::F32);
     same(rooftrace_attention_work(Some(&full)), rust.work());
 
-    let norm = rooftrace_norm { rows: 3, width: 64, values: f16, output: fp8, layer: true, weight: true, bias: true };
+    let norm = rooftrace_norm {
+        rows: 3,
+        width: 64,
+        values: f16,
+        output: fp8,
+        layer: true,
+        weight: true,
+        bias: true,
+    };
     let rust = Norm::layer(3, 64, DataType::F16).output(DataType::FP8);
-    same(rooftrace_norm_work(Some(&norm)), rust.weight().bias().work());
-    let softmax = rooftrace_softmax { rows: 3, width: 64, values: f32 };
+    same(
+        rooftrace_norm_work(Some(&norm)),
+        rust.weight().bias().work(),
+    );
+    let softmax = rooftrace_softmax {
+        rows: 3,
+        width: 64,
+        values: f32,
+    };
     let a = Softmax::new(3, 64, DataType::F32).work();
     same(rooftrace_softmax_work(Some(&softmax)), a);
-    let sum = rooftrace_elementwise { elements: 500, values: f16, output: f32, inputs: 3, flops_each: 2 };
+    let sum = rooftrace_elementwise {
+        elements: 500,
+        values: f16,
+        output: f32,
+        inputs: 3,
+        flops_each: 2,
+    };
     let b = Elementwise::new(500, DataType::F16).output(DataType::F32);
     let b = b.inputs(3).flops_each(2).work();
     same(rooftrace_elementwise_work(Some(&sum)), b);
 
     same(rooftrace_work_then(a.into(), b.into()), a.then(b));
-    same(rooftrace_work_then_keeping(a.into(), b.into()), a.then_keeping(b));
+    same(
+        rooftrace_work_then_keeping(a.into(), b.into()),
+        a.then_keeping(b),
+    );
     same(rooftrace_work_beside(a.into(), b.into()), a.beside(b));
     same(rooftrace_work_and(a.into(), b.into()), a.and(b));
 
-    let typeless = rooftrace_softmax { values: 0, ..softmax };
+    let typeless = rooftrace_softmax {
+        values: 0,
+        ..softmax
+    };
     let cost = rooftrace_work_cost(rooftrace_softmax_work(Some(&typeless)));
     assert_eq!(cost.bytes, ROOFTRACE_UNKNOWN);
 }

@@ -62,16 +62,28 @@ fn expect_three_steps(sandbox: &Sandbox, outcome: Outcome) {
     let ffn = (4 * 64 * 128 + 128, 4 * (2 * 64 * 128 + 2 * 64 + 4 * 128));
     for (name, kernels, (flops, bytes)) in [("norm", 1, norm), ("ffn", 3, ffn)] {
         let op = report.op(name);
-        let found = [&op["calls"], &op["dispatches"], &op["flops"], &op["bytes"]["memory"]];
+        let found = [
+            &op["calls"],
+            &op["dispatches"],
+            &op["flops"],
+            &op["bytes"]["memory"],
+        ];
         let expected = [1, kernels, flops, bytes].map(|each| Some(3.0 * f64::from(each)));
-        assert_eq!(found.map(|value| value.as_f64()), expected, "{name}: {outcome}");
+        assert_eq!(
+            found.map(|value| value.as_f64()),
+            expected,
+            "{name}: {outcome}"
+        );
     }
     assert_eq!(report.total("dispatches"), 12);
     assert_eq!(report["complete"], true);
     let trace = sandbox.trace();
     let mut pairs: Vec<_> = trace.by_op_and_kernel().into_keys().collect();
     pairs.retain(|(_, kernel)| !kernel.starts_with("__amd_rocclr"));
-    assert_eq!(pairs, [("ffn", "matvec"), ("ffn", "relu"), ("norm", "rms_norm")]);
+    assert_eq!(
+        pairs,
+        [("ffn", "matvec"), ("ffn", "relu"), ("norm", "rms_norm")]
+    );
 }
 
 fn check_everywhere(run: impl Fn(&Sandbox, bool) -> Outcome) {
@@ -86,7 +98,9 @@ fn check_everywhere(run: impl Fn(&Sandbox, bool) -> Outcome) {
 
 fn check_program(name: &str) {
     if let Some(program) = built(name) {
-        check_everywhere(|sandbox, is_under_run| on_rocm(sandbox, &program, is_under_run).outcome());
+        check_everywhere(|sandbox, is_under_run| {
+            on_rocm(sandbox, &program, is_under_run).outcome()
+        });
     }
 }
 
@@ -118,7 +132,9 @@ fn cpp_with_a_graph_linked_statically() {
 
 #[test]
 fn a_plain_program_is_recorded_by_preloading() {
-    let Some(program) = built("plain") else { return };
+    let Some(program) = built("plain") else {
+        return;
+    };
     for flavour in FLAVOURS {
         let sandbox = Sandbox::with(flavour);
         let mut command = on_rocm(&sandbox, &program, false);
@@ -133,7 +149,9 @@ fn a_plain_program_is_recorded_by_preloading() {
 
 #[test]
 fn a_static_program_is_told_when_it_needs_the_preload_library() {
-    let Some(program) = built("decode-c-static") else { return };
+    let Some(program) = built("decode-c-static") else {
+        return;
+    };
     let sandbox = Sandbox::with(Flavour::WithoutRegister);
     let alone = sandbox.path().join("alone");
     fs::copy(program, &alone).unwrap();

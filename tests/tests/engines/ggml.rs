@@ -37,7 +37,11 @@ fn costs_match_ggmls_own_sizes_for_every_type() {
     let (report, trace) = (sandbox.report(), sandbox.trace());
     for (name, flops, bytes) in [
         ("RMS_NORM+MUL", 4 * (4 * 64 + 2), 4 * (2 * 4 + 1) * 64),
-        ("MUL_MAT", 2 * 2 * 96 * 256 + 5 * 96, 2 * 96 * 8 * 34 + 4 * (256 + 96)),
+        (
+            "MUL_MAT",
+            2 * 2 * 96 * 256 + 5 * 96,
+            2 * 96 * 8 * 34 + 4 * (256 + 96),
+        ),
     ] {
         let op = report.op(name);
         assert_eq!(op["dispatches"], 1);
@@ -45,11 +49,23 @@ fn costs_match_ggmls_own_sizes_for_every_type() {
         assert_eq!(op["bytes"]["memory"].as_f64(), Some(bytes.into()), "{name}");
     }
 
-    let class = trace.classes.iter().rfind(|class| class.name == "MUL_MAT").unwrap();
-    assert_eq!((&*class.shape, class.precision()), ("1x96x256 q8_0", Some(Precision::Int8)));
+    let class = trace
+        .classes
+        .iter()
+        .rfind(|class| class.name == "MUL_MAT")
+        .unwrap();
+    assert_eq!(
+        (&*class.shape, class.precision()),
+        ("1x96x256 q8_0", Some(Precision::Int8))
+    );
     let attributes = trace.ops[1].attributes.iter();
-    let attributes: Vec<_> = attributes.map(|(key, value)| format!("{key}={value}")).collect();
-    assert_eq!(attributes, ["tensor=gate-0", "fused=MUL_MAT+MUL_MAT+SWIGLU"]);
+    let attributes: Vec<_> = attributes
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    assert_eq!(
+        attributes,
+        ["tensor=gate-0", "fused=MUL_MAT+MUL_MAT+SWIGLU"]
+    );
 }
 
 /// conda-forge's ggml links backends that need MKL and Vulkan. These find no device instead.
@@ -87,7 +103,7 @@ fn the_example_costs_each_product_of_a_model() {
     let trace = sandbox.trace();
     let mut products = Vec::new();
     for op in &trace.ops {
-        let class = trace.class_of(op);
+        let class = &trace.classes[op.class as usize];
         if class.name.starts_with("MUL_MAT") {
             let dims = class.shape.split(' ').next().unwrap().split('x');
             let volume: u64 = dims.map(|dim| dim.parse::<u64>().unwrap()).product();

@@ -20,7 +20,9 @@ fn declared_functions() -> Vec<String> {
 
 #[test]
 fn the_shared_library_exports_its_header_and_nothing_else() {
-    let (Some(_), Some(readelf)) = (tool("nm"), tool("readelf")) else { return };
+    let (Some(_), Some(readelf)) = (tool("nm"), tool("readelf")) else {
+        return;
+    };
     let mut exported = symbols(&["-D", "--defined-only"], &product().shared_library);
     exported.sort();
     assert_eq!(exported, declared_functions());
@@ -37,7 +39,9 @@ fn the_shared_library_exports_its_header_and_nothing_else() {
 
 #[test]
 fn pkg_config_links_either_library() {
-    let (Some(pkg_config), Some(_)) = (tool("pkg-config"), tool("nm")) else { return };
+    let (Some(pkg_config), Some(_)) = (tool("pkg-config"), tool("nm")) else {
+        return;
+    };
     let sandbox = Sandbox::new();
     let source = sandbox.path().join("version.c");
     let text = "#include <rooftrace.h>\n#include <stdio.h>\n\
@@ -47,11 +51,20 @@ fn pkg_config_links_either_library() {
         let ask = |flags: &[&str]| {
             let mut command = Command::new(&pkg_config);
             command.env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig"));
-            command.args(flags).arg(package).outcome().expect_success().stdout
+            command
+                .args(flags)
+                .arg(package)
+                .outcome()
+                .expect_success()
+                .stdout
         };
         let program = sandbox.path().join(package);
         let mut compiler = c_compiler();
-        compiler.arg(&source).arg("-rdynamic").arg("-o").arg(&program);
+        compiler
+            .arg(&source)
+            .arg("-rdynamic")
+            .arg("-o")
+            .arg(&program);
         compiler.args(ask(&["--cflags", "--libs"]).split_whitespace());
         compiler.outcome().expect_success();
 
@@ -68,9 +81,13 @@ fn pkg_config_links_either_library() {
 
 #[test]
 fn the_switch_compiles_every_call_away() {
-    let (Some(cxx), Some(_)) = (tool("g++"), tool("nm")) else { return };
+    let (Some(cxx), Some(_)) = (tool("g++"), tool("nm")) else {
+        return;
+    };
     let sandbox = Sandbox::new();
-    let uses = declared_functions().into_iter().map(|name| format!("keep(&{name});"));
+    let uses = declared_functions()
+        .into_iter()
+        .map(|name| format!("keep(&{name});"));
     let text = format!(
         "#include <rooftrace.hpp>
          #include <cstdio>
@@ -87,8 +104,14 @@ fn the_switch_compiles_every_call_away() {
     let (source, program) = (sandbox.path().join("off.cpp"), sandbox.path().join("off"));
     fs::write(&source, text).unwrap();
     let mut compiler = Command::new(cxx);
-    compiler.args(STRICT).args(["-std=c++11", "-DROOFTRACE_DISABLE", "-I"]);
-    compiler.arg(prefix().join("include")).arg(source).arg("-o").arg(&program);
+    compiler
+        .args(STRICT)
+        .args(["-std=c++11", "-DROOFTRACE_DISABLE", "-I"]);
+    compiler
+        .arg(prefix().join("include"))
+        .arg(source)
+        .arg("-o")
+        .arg(&program);
     compiler.outcome().expect_success();
     let outcome = sandbox.command(program).outcome().expect_success();
     assert!(outcome.stdout.contains("ROOFTRACE_DISABLE"), "{outcome}");

@@ -228,7 +228,14 @@ fn spans_become_ops() {
         let _default = tracing::subscriber::set_default(subscriber);
         let summary = record(|layer| {
             let bytes = tracing::field::Empty;
-            let span = tracing::info_span!("ffn", flops = 64, bytes, precision = "f16", shape = "1x8", layer = 7);
+            let span = tracing::info_span!(
+                "ffn",
+                flops = 64,
+                bytes,
+                precision = "f16",
+                shape = "1x8",
+                layer = 7
+            );
             span.in_scope(|| {
                 layer.ffn().unwrap();
                 tracing::info_span!("norm").in_scope(|| layer.norm().unwrap());
@@ -242,8 +249,15 @@ fn spans_become_ops() {
         let (report, trace) = (sandbox.report(), sandbox.trace());
         assert_eq!(report.op("ffn")["flops"].as_f64(), Some(64.0));
         assert_eq!(report.op("ffn")["bytes"]["memory"].as_f64(), Some(32.0));
-        let class = trace.classes.iter().find(|class| class.name == "ffn").unwrap();
-        assert_eq!((&*class.shape, class.precision()), ("1x8", Some(Precision::F16)));
+        let class = trace
+            .classes
+            .iter()
+            .find(|class| class.name == "ffn")
+            .unwrap();
+        assert_eq!(
+            (&*class.shape, class.precision()),
+            ("1x8", Some(Precision::F16))
+        );
         let attributes = trace.ops.iter().flat_map(|op| op.attributes.clone());
         assert_eq!(Vec::from_iter(attributes), [("layer".into(), "7".into())]);
     }
@@ -270,7 +284,10 @@ fn the_running_summary_follows_phases_pauses_and_resets() {
             step("decode");
             step("decode");
         });
-        let phases = last.ops.iter().map(|op| (&*op.phase, op.calls, op.dispatches, op.flops));
+        let phases = last
+            .ops
+            .iter()
+            .map(|op| (&*op.phase, op.calls, op.dispatches, op.flops));
         let expected = [("decode", 2, 6, None), ("prefill", 1, 3, None)];
         assert_eq!(Vec::from_iter(phases), expected);
         std::fs::write("duration", last.duration_ns.to_string()).unwrap();

@@ -61,6 +61,8 @@ pub fn on_rocm(sandbox: &Sandbox, program: impl AsRef<OsStr>, is_under_run: bool
 pub fn symbols(flags: &[&str], file: &Path) -> Vec<String> {
     let listing = Command::new("nm").args(flags).arg(file).outcome();
     let listing = listing.expect_success().stdout;
-    let names = listing.lines().filter_map(|line| line.split(' ').next_back());
+    let names = listing
+        .lines()
+        .filter_map(|line| line.split(' ').next_back());
     names.map(String::from).collect()
 }

@@ -137,7 +137,7 @@ impl Layer {
     pub fn capture(
         &self,
         launches: impl FnOnce(*mut c_void) -> Result<()>,
-    ) -> Result<impl Fn() -> Result<()>> {
+    ) -> Result<Box<dyn Fn() -> Result<()>>> {
         let (runtime, stream) = (self.runtime, self.stream);
         let (mut graph, mut executable) = (null_mut(), null_mut());
         // SAFETY: the types are those of HIP's headers.
@@ -148,11 +148,11 @@ impl Layer {
             call!(runtime, hipGraphInstantiateWithFlags(
                 &mut executable => *mut Handle, graph => Handle, 0 => u64));
         }
-        Ok(move || {
+        Ok(Box::new(move || {
             // SAFETY: neither the graph nor the stream is ever destroyed.
             unsafe { call!(runtime, hipGraphLaunch(executable => Handle, stream => Handle)) };
             Ok(())
-        })
+        }))
     }
 
     fn launch(&self, name: &CStr, tensors: [u64; 3], results: u64, width: u64) -> Result<()> {

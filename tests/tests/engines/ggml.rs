@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rooftrace::Precision;
 use rooftrace_tests::{Run, Sandbox, c_compiler, skip};
 
 use crate::support::{STRICT, checkout, on_rocm, prefix, search_flags};
@@ -54,10 +53,9 @@ fn costs_match_ggmls_own_sizes_for_every_type() {
         .iter()
         .rfind(|class| class.name == "MUL_MAT")
         .unwrap();
-    assert_eq!(
-        (&*class.shape, class.precision()),
-        ("1x96x256 q8_0", Some(Precision::Int8))
-    );
+    assert_eq!(class.shape, "1x96x256 q8_0");
+    let precisions = report.op("MUL_MAT")["precisions"].to_string();
+    assert!(precisions.contains("int8"), "{precisions}");
     let attributes = trace.ops[1].attributes.iter();
     let attributes: Vec<_> = attributes
         .map(|(key, value)| format!("{key}={value}"))

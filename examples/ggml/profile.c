@@ -30,15 +30,16 @@ static uint64_t routed_experts(const struct ggml_tensor *ids) {
     return routed;
 }
 
-// Beside a GPU, the work of nodes that the CPU runs would be credited to the GPU's time.
-static bool is_left_to_cpu(const struct ggml_tensor *node) {
+// An op for such a node would credit the GPU with work that it never did.
+static bool bypasses_gpu(const struct ggml_tensor *node) {
+    if (!(node->flags & GGML_TENSOR_FLAG_COMPUTE)) return true;
     return node->buffer && ggml_backend_buffer_is_host(node->buffer) && llama_supports_gpu_offload();
 }
 
 // It is asked before each node. If it says yes, it is called again once that node has run.
 static bool on_node(struct ggml_tensor *node, bool ask, void *data) {
     uint64_t *op = data;
-    if (ask) return !is_left_to_cpu(node) && (*op = rooftrace_ggml_begin(node)) != 0;
+    if (ask) return !bypasses_gpu(node) && (*op = rooftrace_ggml_begin(node)) != 0;
     if (node->op == GGML_OP_MUL_MAT_ID)
         rooftrace_op_set_cost(*op, rooftrace_ggml_cost(&node, 1, routed_experts(node->src[2])));
     rooftrace_op_end(*op);

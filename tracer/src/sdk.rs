@@ -8,6 +8,7 @@ pub mod counting;
 pub mod hsa;
 mod launches;
 mod library;
+pub mod queues;
 pub mod records;
 mod sampler;
 pub mod symbols;

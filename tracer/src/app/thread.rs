@@ -13,7 +13,7 @@ use super::ranges::Ranges;
 use super::ring::Cursor;
 use crate::graphs::capture::Capture;
 use crate::graphs::registry::PlanCache;
-use crate::sdk::hsa::Reservation;
+use crate::sdk::queues::Reservation;
 use crate::{os, process};
 
 pub const MAX_DEPTH: usize = 64;

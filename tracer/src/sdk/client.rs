@@ -12,7 +12,7 @@ use rooftrace_loader::rocm;
 
 use super::agents::{self, Agent};
 use super::counting::Counting;
-use super::{Sdk, api_calls, hsa, launches, records, symbols};
+use super::{Sdk, api_calls, launches, queues, records, symbols};
 use crate::options::Settings;
 use crate::{Error, ErrorKind, guarded, os, process};
 
@@ -47,9 +47,9 @@ pub fn open(settings: &Settings, runtime: Option<&Path>) -> Result<&'static Sdk,
     if let Some(sdk) = sdk() {
         return Ok(sdk);
     }
-    if std::env::var_os(hsa::INTERPOSITION).is_none() {
+    if std::env::var_os(queues::INTERPOSITION).is_none() {
         // The SDK's inline path spins four threads, and can hang when a context stops.
-        os::set_variable(hsa::INTERPOSITION, "0");
+        os::set_variable(queues::INTERPOSITION, "0");
     }
     let sdk = Sdk::open(settings.sdk.as_deref(), runtime)?;
     for file in sdk.library.passed_over() {
@@ -138,7 +138,7 @@ unsafe extern "C" fn on_hsa_table(
             return;
         };
         // SAFETY: the SDK passes HSA's live table.
-        unsafe { hsa::hook_queues(*tables) };
+        unsafe { queues::hook_queues(*tables) };
         if let Some(counting) = &client.counting {
             counting.prepare(client);
         }

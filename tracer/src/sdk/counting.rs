@@ -15,7 +15,7 @@ use super::agents::Agent;
 use super::client::{self, Client};
 use super::counters::{self, Counter};
 use super::sampler::{Key, Sampler};
-use super::{Sdk, records, symbols};
+use super::{Sdk, hsa, records, symbols};
 use crate::collector::inbox::Note;
 use crate::options::Settings;
 use crate::os::{self, lock};
@@ -189,7 +189,8 @@ impl Counting {
         loop {
             let in_flight = self.in_flight.load(SeqCst);
             if in_flight <= 0 {
-                return true;
+                return hsa::await_completion_handlers(IDLE_WAIT_NS)
+                    && self.in_flight.load(SeqCst) <= 0;
             } else if in_flight < fewest {
                 (fewest, deadline_ns) = (in_flight, os::boot_ns() + patience_ns);
             }

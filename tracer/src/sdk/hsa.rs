@@ -1,179 +1,13 @@
-//! Tells whether a launch is the calling thread's own.
-//!
-//! Streams share hardware queues, and whoever rings a queue's doorbell submits every packet that
-//! is ready, so the SDK may ask one thread for the id of another's launch. HSA's table is hooked
-//! where a thread reserves its packets, and those are compared with the packet being submitted.
+//! Questions to the application's HSA runtime.
 
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use rooftrace_loader::Library;
 
-use super::counting;
-use crate::app::thread::{self, Replay};
-
-pub const INTERPOSITION: &str = "ROCPROFILER_QUEUE_INTERPOSITION";
-
-#[repr(C)]
-struct Queue {
-    kind_and_features: [u32; 2],
-    packets: *const Packet,
-    doorbell: u64,
-    /// A power of two.
-    packet_count: u32,
-}
-
-#[repr(C)]
-struct Packet {
-    header: AtomicU16,
-    body: [u8; 62],
-}
-
-type Reserve = unsafe extern "C" fn(*const Queue, u64) -> u64;
-type Destroy = unsafe extern "C" fn(*const Queue) -> u32;
-
-/// The start of HSA's `CoreApiTable`, whose layout never changes.
-#[repr(C)]
-#[derive(Clone, Copy)]
-struct CoreTable {
-    version: [u64; 2],
-    _before_queues: [usize; 9],
-    destroy_queue: Option<Destroy>,
-    _inactivate_queue: usize,
-    load_read_index: Option<unsafe extern "C" fn(*const Queue) -> u64>,
-    _other_indices: [usize; 9],
-    /// One for each memory order.
-    add_write_index: [Option<Reserve>; 4],
-}
-
-const _: () = assert!(std::mem::offset_of!(CoreTable, add_write_index) == 184);
-
-static ORIGINAL: OnceLock<CoreTable> = OnceLock::new();
-/// False for a runtime that fills its queues in another way, and for the SDK's inline path.
-static SEES_RESERVATIONS: AtomicBool = AtomicBool::new(false);
-static IS_CLASSIC_PATH: AtomicBool = AtomicBool::new(false);
-static DESTROYED_QUEUES: AtomicU32 = AtomicU32::new(0);
-
-/// The packets that a thread reserved last, and how far submission has come in their queue.
-pub struct Reservation {
-    queue: Cell<*const Queue>,
-    destroyed_queues: Cell<u32>,
-    first: Cell<u64>,
-    end: Cell<u64>,
-    /// The read index stays at the start of a batch while the batch is submitted.
-    next_to_submit: Cell<u64>,
-}
-
-impl Reservation {
-    pub const fn new() -> Self {
-        Self {
-            queue: Cell::new(std::ptr::null()),
-            destroyed_queues: Cell::new(0),
-            first: Cell::new(0),
-            end: Cell::new(0),
-            next_to_submit: Cell::new(0),
-        }
-    }
-
-    pub fn forget(&self) {
-        self.queue.set(std::ptr::null());
-    }
-
-    /// Call once for each kernel that this thread submits.
-    #[inline(always)]
-    pub fn owns_next_kernel(&self) -> bool {
-        const KERNEL_DISPATCH: u16 = 2;
-        let load_read_index = ORIGINAL.get().and_then(|table| table.load_read_index);
-        let Some(load_read_index) = load_read_index.filter(|_| SEES_RESERVATIONS.load(Relaxed))
-        else {
-            return true;
-        };
-        let queue = self.queue.get();
-        if queue.is_null() || self.destroyed_queues.get() != DESTROYED_QUEUES.load(Relaxed) {
-            return false;
-        }
-        // SAFETY: no queue was destroyed since this thread used it, and indices are masked.
-        unsafe {
-            let mut index = load_read_index(queue).max(self.next_to_submit.get());
-            let mask = u64::from((*queue).packet_count) - 1;
-            while index < self.end.get() {
-                let header = (*(*queue).packets.add((index & mask) as usize))
-                    .header
-                    .load(Relaxed);
-                index += 1;
-                if header & 0xff == KERNEL_DISPATCH {
-                    self.next_to_submit.set(index);
-                    return index > self.first.get();
-                }
-            }
-        }
-        false
-    }
-}
-
-unsafe extern "C" fn reserve<const ORDER: usize>(queue: *const Queue, count: u64) -> u64 {
-    let Some(original) = ORIGINAL
-        .get()
-        .and_then(|table| table.add_write_index[ORDER])
-    else {
-        return 0;
-    };
-    thread::with(|thread| {
-        let own = &thread.reservation;
-        // A replay may reserve several times before it rings.
-        let is_amid_replay = thread.replay.get() != Replay::None && !own.queue.get().is_null();
-        if counting::is_enabled() && !is_amid_replay {
-            crate::guarded(counting::before_launch);
-        }
-        // SAFETY: the arguments are the caller's.
-        let first = unsafe { original(queue, count) };
-        if !(is_amid_replay && own.queue.get() == queue && own.end.get() == first) {
-            own.queue.set(queue);
-            own.first.set(first);
-            own.next_to_submit.set(0);
-        }
-        own.end.set(first + count);
-        own.destroyed_queues.set(DESTROYED_QUEUES.load(Relaxed));
-        if !SEES_RESERVATIONS.load(Relaxed) && IS_CLASSIC_PATH.load(Relaxed) {
-            SEES_RESERVATIONS.store(true, Relaxed);
-        }
-        first
-    })
-}
-
-unsafe extern "C" fn destroy(queue: *const Queue) -> u32 {
-    DESTROYED_QUEUES.fetch_add(1, Relaxed);
-    let original = ORIGINAL.get().and_then(|table| table.destroy_queue);
-    // SAFETY: the argument is the caller's.
-    original.map_or(0, |original| unsafe { original(queue) })
-}
-
-/// # Safety
-/// `table` must be HSA's `HsaApiTable`, while the runtime starts.
-pub unsafe fn hook_queues(table: *mut c_void) {
-    // SAFETY: the core table's address follows 16 bytes of version.
-    let Some(core) = (unsafe { table.cast::<*mut CoreTable>().add(2).read().as_mut() }) else {
-        return;
-    };
-    if core.add_write_index.iter().any(Option::is_none) {
-        return;
-    }
-    // A runtime that starts a second time has reset its table, unless it still has our hooks.
-    let original = ORIGINAL.get_or_init(|| *core);
-    if original.add_write_index[0].map(|f| f as usize)
-        != core.add_write_index[0].map(|f| f as usize)
-    {
-        return;
-    }
-    core.add_write_index =
-        [reserve::<0>, reserve::<1>, reserve::<2>, reserve::<3>].map(|f| Some(f as Reserve));
-    core.destroy_queue = core.destroy_queue.and(Some(destroy));
-    let is_classic = std::env::var_os(INTERPOSITION).is_some_and(|value| value == "0");
-    IS_CLASSIC_PATH.store(is_classic, Relaxed);
-}
+use crate::os;
 
 /// Whether `hsa_init` has succeeded in this process, after which no table will come.
 pub fn is_runtime_open() -> bool {
@@ -189,4 +23,38 @@ pub fn is_runtime_open() -> bool {
             get_info(VERSION_MAJOR, &mut version) == 0
         }
     })
+}
+
+/// The SDK reports a completion before it has done its own bookkeeping. A counting window that
+/// changes in between makes it wait for that kernel for good. HSA runs its handlers in turn on one
+/// thread, so once a function of ours has run there, the SDK's has returned.
+pub fn await_completion_handlers(timeout_ns: u64) -> bool {
+    type AsyncFunction = unsafe extern "C" fn(extern "C" fn(*mut c_void), *mut c_void) -> u32;
+    static FUNCTION: OnceLock<Option<AsyncFunction>> = OnceLock::new();
+    static ASKED: AtomicUsize = AtomicUsize::new(0);
+    static ANSWERED: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn answer(turn: *mut c_void) {
+        ANSWERED.fetch_max(turn.addr(), SeqCst);
+    }
+
+    let find = || {
+        let hsa = Library::mapped("libhsa-runtime64")?;
+        let address = hsa.symbol(c"hsa_amd_async_function")?;
+        // SAFETY: this is the type that HSA's header gives it.
+        Some(unsafe { std::mem::transmute::<*mut c_void, AsyncFunction>(address.as_ptr()) })
+    };
+    let Some(function) = *FUNCTION.get_or_init(find) else {
+        return true;
+    };
+    let turn = ASKED.fetch_add(1, SeqCst) + 1;
+    // SAFETY: `answer` takes its argument as a number.
+    if unsafe { function(answer, std::ptr::without_provenance_mut(turn)) } != 0 {
+        // HSA has shut down, and no handler runs.
+        return true;
+    }
+    let deadline_ns = os::boot_ns() + timeout_ns;
+    while ANSWERED.load(SeqCst) < turn && os::boot_ns() < deadline_ns {
+        os::sleep_ns(20_000);
+    }
+    ANSWERED.load(SeqCst) >= turn
 }

@@ -135,7 +135,7 @@ fn unusable_sdks_are_passed_over_with_a_word() {
             None => symlink("gone", &first_choice).unwrap(),
         }
         let outcome = install.with_host(&["run"]).outcome();
-        install.expect_recorded(outcome, WHEEL.sdk);
+        (install.expect_recorded(outcome, WHEEL.sdk)).expect_message(reason);
         let doctor = install.with_host(&["doctor"]).outcome().expect_success();
         assert!(doctor.stdout.contains(reason), "{doctor}");
         fs::remove_file(&first_choice).unwrap();

@@ -40,6 +40,16 @@ fn every_set_is_accepted_and_no_dispatch_is_lost() {
 
 #[test]
 #[ignore = "needs the real stack"]
+fn a_program_may_exit_right_after_a_counted_kernel() {
+    let stack = Stack::first();
+    let mut command = stack.rooftrace(&["run", "--counters", "--"]);
+    let outcome = command.arg(decode()).arg("2").outcome();
+    stack.expect_whole_decode(&outcome.expect_success());
+    assert!(stack.sandbox.trace().is_complete);
+}
+
+#[test]
+#[ignore = "needs the real stack"]
 fn each_ceiling_benchmark_proves_its_work() {
     for stack in Stack::each() {
         let outcome = stack.rooftrace(&["ceilings", "--check"]).outcome();

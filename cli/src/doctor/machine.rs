@@ -1,5 +1,7 @@
 //! The driver, its device files and the GPUs.
 
+use std::path::Path;
+
 use rooftrace_format::Gpu;
 use rooftrace_loader::rocm::{ObstacleKind, gpu_obstacles};
 
@@ -10,9 +12,13 @@ pub fn examine(gpus: &[Gpu], list: &mut Checklist) {
     let obstacles = gpu_obstacles();
     let of = |kind| obstacles.iter().find(|obstacle| obstacle.kind == kind);
     let (driver, access) = (of(ObstacleKind::Driver), of(ObstacleKind::Access));
-    if !gpus.is_empty() && driver.or(access).is_some() {
-        list.skip(Topic::Driver, "this runtime has a GPU without it");
-        list.skip(Topic::Access, "this runtime has a GPU without /dev/kfd");
+    let is_emulated = match driver.or(access) {
+        Some(_) => !gpus.is_empty(),
+        None => !Path::new("/dev/kfd").exists(),
+    };
+    if is_emulated {
+        list.skip(Topic::Driver, "an emulated GPU needs none");
+        list.skip(Topic::Access, "an emulated GPU needs no /dev/kfd");
     } else if let Some(obstacle) = driver {
         list.fail(Topic::Driver, &obstacle.cause, &obstacle.fix);
         list.skip(Topic::Access, "/dev/kfd needs the driver");

@@ -264,6 +264,17 @@ uint64_t rooftrace_op_begin_shaped(const char *name,
                                    const char *shape,
                                    struct rooftrace_cost cost);
 
+// The same with the cost in registers. Copying a struct that was just filled stalls the
+// processor for about 8 ns, so the header turns the two calls above into this one.
+ROOFTRACE_API
+uint64_t rooftrace_op_begin_unpacked(const char *name,
+                                     const uint64_t *dims,
+                                     size_t dim_count,
+                                     const char *shape,
+                                     uint64_t flops,
+                                     uint64_t bytes,
+                                     uint32_t precision);
+
 ROOFTRACE_API void rooftrace_op_end(uint64_t op);
 
 // Gives an open op the figures that `cost` knows. The others stay as they are.
@@ -358,4 +369,6 @@ struct rooftrace_work rooftrace_work_and(struct rooftrace_work a,
 
 #ifdef ROOFTRACE_DISABLE
 #include "rooftrace_disabled.h"
+#else
+#include "rooftrace_inline.h"
 #endif

@@ -34,6 +34,12 @@ ROOFTRACE_API uint64_t rooftrace_op_begin_shaped(const char *name, const uint64_
                                                  rooftrace_cost cost) {
     return 0;
 }
+ROOFTRACE_API uint64_t rooftrace_op_begin_unpacked(const char *name, const uint64_t *dims,
+                                                   size_t dim_count, const char *shape,
+                                                   uint64_t flops, uint64_t bytes,
+                                                   uint32_t precision) {
+    return 0;
+}
 ROOFTRACE_API void rooftrace_op_end(uint64_t op) {}
 ROOFTRACE_API void rooftrace_op_set_cost(uint64_t op, rooftrace_cost cost) {}
 ROOFTRACE_API void rooftrace_op_attribute(uint64_t op, const char *key, const char *value) {}

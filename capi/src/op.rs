@@ -2,8 +2,9 @@
 
 use std::ffi::c_char;
 use std::mem::ManuallyDrop;
+use std::ptr::null;
 
-use rooftrace::internal::{c_bytes, guarded};
+use rooftrace::internal::{RawCost, begin_from_c, c_bytes, end_from_c, guarded, ignores_ops};
 use rooftrace::{Op, OpGuard, Ticket};
 
 use crate::{items, rooftrace_cost};
@@ -15,9 +16,13 @@ use crate::{items, rooftrace_cost};
 /// It is 0 if nothing is recording, and they then do nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rooftrace_op_begin(name: *const c_char) -> u64 {
+    let RawCost {
+        flops,
+        bytes,
+        precision_code,
+    } = RawCost::UNKNOWN;
     // SAFETY: the crate's contract.
-    let name = unsafe { c_bytes(name) };
-    guarded(|| Op::from_bytes(name).begin().into_token())
+    unsafe { rooftrace_op_begin_unpacked(name, null(), 0, null(), flops, bytes, precision_code) }
 }
 
 /// Begins an op with a cost.
@@ -27,8 +32,7 @@ pub unsafe extern "C" fn rooftrace_op_begin_costed(
     cost: rooftrace_cost,
 ) -> u64 {
     // SAFETY: the crate's contract.
-    let name = unsafe { c_bytes(name) };
-    guarded(|| Op::from_bytes(name).cost(cost.into()).begin().into_token())
+    unsafe { rooftrace_op_begin_shaped(name, null(), 0, null(), cost) }
 }
 
 /// Begins an op with a cost and a shape, by which reports can split its name. The shape is up to
@@ -41,15 +45,70 @@ pub unsafe extern "C" fn rooftrace_op_begin_shaped(
     shape: *const c_char,
     cost: rooftrace_cost,
 ) -> u64 {
+    let rooftrace_cost {
+        flops,
+        bytes,
+        precision,
+    } = cost;
+    // SAFETY: the crate's contract.
+    unsafe { rooftrace_op_begin_unpacked(name, dims, dim_count, shape, flops, bytes, precision) }
+}
+
+/// The same with the cost in registers. Copying a struct that was just filled stalls the
+/// processor for about 8 ns, so the header turns the two calls above into this one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rooftrace_op_begin_unpacked(
+    name: *const c_char,
+    dims: *const u64,
+    dim_count: usize,
+    shape: *const c_char,
+    flops: u64,
+    bytes: u64,
+    precision: u32,
+) -> u64 {
+    if ignores_ops() {
+        return 0;
+    }
+    // SAFETY: the crate's contract.
+    unsafe { begin(name, dims, dim_count, shape, flops, bytes, precision) }
+}
+
+/// Apart from its caller, which then saves no registers when nothing is recording.
+#[inline(never)]
+unsafe extern "C" fn begin(
+    name: *const c_char,
+    dims: *const u64,
+    dim_count: usize,
+    shape: *const c_char,
+    flops: u64,
+    bytes: u64,
+    precision_code: u32,
+) -> u64 {
     // SAFETY: the crate's contract.
     let (name, dims, shape) = unsafe { (c_bytes(name), items(dims, dim_count), c_bytes(shape)) };
     let op = Op::from_bytes(name).dims(dims).shape_bytes(shape);
-    guarded(|| op.cost(cost.into()).begin().into_token())
+    guarded(|| {
+        begin_from_c(
+            op,
+            RawCost {
+                flops,
+                bytes,
+                precision_code,
+            },
+        )
+    })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rooftrace_op_end(op: u64) {
-    guarded(|| drop(OpGuard::from_token(op)));
+    if op != 0 {
+        end(op);
+    }
+}
+
+#[inline(never)]
+extern "C" fn end(op: u64) {
+    guarded(|| end_from_c(op));
 }
 
 fn borrowed(op: u64) -> ManuallyDrop<OpGuard> {

@@ -29,8 +29,14 @@ impl Encode for Vec<u8> {
 
     #[inline(always)]
     fn number(&mut self, field: u32, value: u64) {
-        self.varint((field << 3 | VARINT).into());
-        self.varint(value);
+        match (field << 3 | VARINT, value) {
+            // One write for both spares a check of the capacity and a store of the length.
+            (tag @ ..0x80, ..0x80) => self.extend_from_slice(&[tag as u8, value as u8]),
+            (tag, _) => {
+                self.varint(tag.into());
+                self.varint(value);
+            }
+        }
     }
 
     #[inline(always)]
@@ -47,9 +53,14 @@ impl Encode for Vec<u8> {
 
     #[inline(always)]
     fn nested(&mut self, field: u32, body: impl FnOnce(&mut Self)) {
-        self.varint((field << 3 | BYTES).into());
-        let length_at = self.len();
-        self.push(0);
+        match field << 3 | BYTES {
+            tag @ ..0x80 => self.extend_from_slice(&[tag as u8, 0]),
+            tag => {
+                self.varint(tag.into());
+                self.push(0);
+            }
+        }
+        let length_at = self.len() - 1;
         body(self);
         let length = self.len() - length_at - 1;
         if length < 0x80 {

@@ -56,6 +56,8 @@ pub use summary::{OpSummary, Summary};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::api::link::{TABLE, Table};
+    pub use crate::api::op::{begin_from_c, end_inline as end_from_c, ignores_ops};
+    pub use crate::app::entry::RawCost;
     pub use crate::identity::new_run_id;
     pub use crate::message::guarded;
     pub use crate::options::{Settings, parse_duration};

@@ -82,7 +82,7 @@ impl<'a> Op<'a> {
 
     #[inline(always)]
     pub(super) fn begin_as(self, is_continuation: bool) -> OpGuard {
-        if state::ignores_ops(state::load()) {
+        if ignores_ops() {
             return OpGuard::from_token(0);
         }
         let precision_code = Precision::code(self.cost.precision) as u8;
@@ -94,8 +94,32 @@ impl<'a> Op<'a> {
     }
 }
 
+#[inline(always)]
+pub fn ignores_ops() -> bool {
+    state::ignores_ops(state::load())
+}
+
+/// For the C API, whose function is the one call that an op should cost.
+#[inline(always)]
+pub fn begin_from_c(op: Op<'_>, cost: RawCost) -> u64 {
+    let precision_code = Precision::code(Precision::from_code(cost.precision_code)) as u8;
+    begin_inline(
+        &Label {
+            precision_code,
+            ..op.label
+        },
+        cost,
+        false,
+    )
+}
+
 #[inline(never)]
 pub(super) fn begin(label: &Label<'_>, cost: RawCost, is_continuation: bool) -> u64 {
+    begin_inline(label, cost, is_continuation)
+}
+
+#[inline(always)]
+fn begin_inline(label: &Label<'_>, cost: RawCost, is_continuation: bool) -> u64 {
     if let Some(recorder) = link::preloaded(state::load()) {
         return recorder.begin(label, cost, is_continuation);
     }
@@ -107,6 +131,11 @@ pub(super) fn begin(label: &Label<'_>, cost: RawCost, is_continuation: bool) -> 
 
 #[inline(never)]
 fn end(token: u64) {
+    end_inline(token);
+}
+
+#[inline(always)]
+pub fn end_inline(token: u64) {
     let state = state::load();
     match link::preloaded(state) {
         Some(recorder) => recorder.end(token),

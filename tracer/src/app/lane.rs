@@ -11,9 +11,13 @@ use super::ring::Ring;
 use crate::os::{self, lock};
 
 pub const MAX_LANES: usize = 4096;
+const BLOCK_LANES: usize = 64;
 pub const DEFAULT_QUEUE_KIB: usize = 2048;
 
-static LANES: [OnceLock<&'static Lane>; MAX_LANES] = [const { OnceLock::new() }; MAX_LANES];
+type Block = [OnceLock<&'static Lane>; BLOCK_LANES];
+
+/// In blocks, so that the table takes no room until it is used.
+static LANES: [OnceLock<Box<Block>>; MAX_LANES / BLOCK_LANES] = [const { OnceLock::new() }; _];
 static LANE_COUNT: AtomicUsize = AtomicUsize::new(0);
 static QUEUE_KIB: AtomicUsize = AtomicUsize::new(DEFAULT_QUEUE_KIB);
 /// For the threads that found no lane.
@@ -66,11 +70,12 @@ pub fn queue_kib() -> usize {
 
 pub fn all() -> impl Iterator<Item = &'static Lane> {
     let count = LANE_COUNT.load(Acquire).min(MAX_LANES);
-    LANES[..count].iter().filter_map(|slot| slot.get().copied())
+    (0..count).filter_map(get)
 }
 
 pub fn get(index: usize) -> Option<&'static Lane> {
-    LANES.get(index)?.get().copied()
+    let block = LANES.get(index / BLOCK_LANES)?.get()?;
+    block[index % BLOCK_LANES].get().copied()
 }
 
 pub fn total(counter: impl Fn(&Counts) -> &AtomicU64) -> u64 {
@@ -97,7 +102,9 @@ impl Lane {
         }
         let ring = Ring::new(queue_kib() * 1024 / size_of::<u64>())?;
         let index = LANE_COUNT.fetch_add(1, AcqRel);
-        Some(*LANES.get(index)?.get_or_init(|| {
+        let block = LANES.get(index / BLOCK_LANES)?;
+        let block = block.get_or_init(|| Box::new([const { OnceLock::new() }; _]));
+        Some(*block[index % BLOCK_LANES].get_or_init(|| {
             Box::leak(Box::new(Self {
                 index: index as u32,
                 clock: Clock::get(),

@@ -1,5 +1,6 @@
 //! Launches and graph replays, as the launching thread sees them.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rooftrace_format::Unattributed;
@@ -106,8 +107,19 @@ impl Thread {
     }
 }
 
+static HAS_SEEN_REPLAYS: AtomicBool = AtomicBool::new(false);
+
+/// Cheaper to ask than the thread's own state.
+#[inline(always)]
+pub fn has_seen_replays() -> bool {
+    HAS_SEEN_REPLAYS.load(Relaxed)
+}
+
 /// Of nested replays, which come from seeing one call twice, the outermost counts.
 pub fn begin_replay(plan_id: u64) {
+    if !has_seen_replays() {
+        HAS_SEEN_REPLAYS.store(true, Relaxed);
+    }
     thread::with(|thread| {
         let state = state::load();
         let is_nested = thread.replay_depth.replace(thread.replay_depth.get() + 1) > 0;

@@ -109,6 +109,8 @@ pub struct Classes {
     number_of_key: HashMap<Arc<[u64]>, u32>,
     entries: Vec<Entry>,
     key_words: usize,
+    /// A phase and its class, which spares most dispatches a lookup.
+    latest_outside_ops: Option<(u8, u32)>,
     /// Gathered for a chunk's length, so that a replay costs the trace nothing for each op.
     changes: BTreeMap<u32, Calls>,
 }
@@ -126,7 +128,14 @@ impl Classes {
 
     #[inline]
     pub fn outside_ops(&mut self, phase: u8, out: &mut Output) -> u32 {
-        self.number(&mut [OUTSIDE_OPS], phase, out)
+        match self.latest_outside_ops {
+            Some((known_phase, class)) if known_phase == phase => class,
+            _ => {
+                let class = self.number(&mut [OUTSIDE_OPS], phase, out);
+                self.latest_outside_ops = Some((phase, class));
+                class
+            }
+        }
     }
 
     /// The same op in another phase.

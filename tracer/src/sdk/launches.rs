@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use rocprofiler_sdk_sys::*;
 
 use super::{Sdk, client, counting};
-use crate::app::launch::LaunchId;
+use crate::app::launch::{self, LaunchId};
 use crate::app::state;
 use crate::app::thread::{self, Replay};
 use crate::{Error, guarded};
@@ -84,7 +84,7 @@ unsafe extern "C" fn on_enqueue(
     _: *mut rocprofiler_user_data_t,
     _: *mut c_void,
 ) {
-    if record.phase != ROCPROFILER_CALLBACK_PHASE_ENTER {
+    if record.phase != ROCPROFILER_CALLBACK_PHASE_ENTER || !launch::has_seen_replays() {
         return;
     }
     guarded(|| {

@@ -8,6 +8,8 @@
 #include "timing.h"
 
 #pragma weak rooftrace_op_begin_costed
+#pragma weak rooftrace_op_begin_shaped
+#pragma weak rooftrace_op_begin_unpacked
 #pragma weak rooftrace_op_end
 
 enum { KERNELS = 16, BATCH = 100, SAMPLES = 4096 };

@@ -393,6 +393,9 @@ impl Decoder {
                         .shapes
                         .get(stored.shape_slot as usize)
                         .ok_or(UNDEFINED)?,
+                    class: (stored.class)
+                        .map(|class| below(class, stretch.classes))
+                        .transpose()?,
                     values: stored
                         .names
                         .iter()

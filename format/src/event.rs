@@ -332,6 +332,8 @@ pub struct CounterSample {
     pub gpu: u32,
     pub kernel: u32,
     pub shape: LaunchShape,
+    /// The class of its dispatch, if known. One kernel and shape may do other work for another op.
+    pub class: Option<u32>,
     /// By the SDK's counter name, summed over the counter's instances.
     pub values: Vec<(String, f64)>,
 }

@@ -151,6 +151,8 @@ pub struct StoredSample {
     pub names: Vec<String>,
     #[prost(double, repeated, tag = "5")]
     pub values: Vec<f64>,
+    #[prost(uint32, optional, tag = "6")]
+    pub class: Option<u32>,
 }
 
 impl StoredSample {
@@ -162,6 +164,7 @@ impl StoredSample {
             shape_slot,
             names,
             values,
+            class: sample.class,
         }
     }
 }

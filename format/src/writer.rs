@@ -185,6 +185,9 @@ impl<W: Write> Writer<W> {
             Event::Counters(sample) => {
                 defined(&self.stretch.gpus, sample.gpu)?;
                 defined(&self.stretch.kernels, sample.kernel)?;
+                if let Some(class) = sample.class {
+                    defined(&self.stretch.classes, class)?;
+                }
                 let slot = self.shape_number(&sample.shape) % u64::from(SHAPE_SLOTS);
                 Kind::Counters(StoredSample::new(sample, slot as u32))
             }

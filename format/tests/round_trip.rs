@@ -127,6 +127,7 @@ fn step() -> impl Strategy<Value = Step> {
     });
     let counters = (shape(), 0.0..1e18).prop_map(|(shape, value)| {
         Step::Counters(CounterSample {
+            class: Some(1),
             gpu: 0,
             kernel: 1,
             shape,

@@ -7,14 +7,14 @@ mod kernels;
 mod launches;
 mod output;
 mod replays;
+mod samples;
 mod tickets;
 mod timeline;
 
 use std::path::Path;
 
 use rooftrace_format::{
-    CounterSample, Dispatch, Event, Gpu, Loss, Marker, MarkerKind, MemoryCopy, Origin, Process,
-    Unattributed,
+    Dispatch, Event, Gpu, Loss, Marker, MarkerKind, MemoryCopy, Origin, Process, Unattributed,
 };
 
 use self::classes::Classes;
@@ -24,6 +24,7 @@ use self::kernels::Kernels;
 use self::launches::Lookup;
 use self::output::Output;
 use self::replays::Plans;
+use self::samples::Samples;
 use self::tickets::Tickets;
 use self::timeline::Timeline;
 use crate::app::clock::Converter;
@@ -83,7 +84,7 @@ pub struct Collector {
     loss: Loss,
     /// Since the start, warm-up included.
     dispatches: u64,
-    counter_samples: u64,
+    samples: Samples,
     /// Since the last reset.
     unattributed: u64,
 }
@@ -116,7 +117,7 @@ impl Collector {
             last_chunk_ns: process.start_ns,
             loss: Loss::default(),
             dispatches: 0,
-            counter_samples: 0,
+            samples: Samples::default(),
             unattributed: 0,
         }
     }
@@ -217,6 +218,9 @@ impl Collector {
                     serialised,
                 }));
                 self.dispatches += 1;
+                if serialised && id.unattributed().is_none() {
+                    self.samples.note_dispatch(id, origin.class);
+                }
                 if !origin.before_reset {
                     tables
                         .classes
@@ -237,29 +241,16 @@ impl Collector {
     }
 
     fn write_notes(&mut self) {
-        let Tables { out, kernels, .. } = &mut self.tables;
+        let out = &mut self.tables.out;
         let notes = std::mem::take(&mut *lock(&process::shared().notes));
         for note in notes {
             match note {
                 Note::Marker(marker) => out.write(Event::Marker(&marker)),
                 Note::Warning(text) => out.warn(&text),
-                Note::Counters {
-                    gpu,
-                    kernel_id,
-                    shape,
-                    values,
-                } => {
-                    let kernel = kernels.number(kernel_id, out);
-                    out.write(Event::Counters(&CounterSample {
-                        gpu,
-                        kernel,
-                        shape,
-                        values,
-                    }));
-                    self.counter_samples += 1;
-                }
+                Note::Counters(counted) => self.samples.add(counted),
             }
         }
+        self.samples.write(&mut self.tables, false);
     }
 
     fn write_loss(&mut self, loss: Loss) {
@@ -322,7 +313,8 @@ impl Collector {
             unfinished: launched.saturating_sub(arrived),
             ..Loss::default()
         });
-        if was_counting && self.counter_samples == 0 && self.dispatches > 0 {
+        self.samples.write(&mut self.tables, true);
+        if was_counting && self.samples.written == 0 && self.dispatches > 0 {
             self.tables.out.warn(
                 "no dispatch was counted: a kernel is counted from its second or third launch \
                  with one shape, so run more steps, and check the kernel filter",

@@ -194,6 +194,7 @@ impl Surveyed {
                 kernel,
                 shape,
                 values,
+                ..
             }) => {
                 let like = (*gpu, self.namesakes[*kernel as usize], *shape);
                 let counted = self.counted.entry(like).or_default();

@@ -73,6 +73,7 @@ impl Trace {
             ("TCC_EA0_WRREQ_sum", 3.0),
         ];
         self.step_with(true).add(Event::Counters(&CounterSample {
+            class: None,
             values: values.map(|(name, value)| (name.into(), value)).into(),
             ..CounterSample::default()
         }));

@@ -167,6 +167,7 @@ impl Recording {
         self.add(Event::Dispatch(&dispatch));
         if dispatch.serialised {
             self.add(Event::Counters(&CounterSample {
+                class: None,
                 gpu: dispatch.gpu,
                 kernel: dispatch.kernel,
                 shape: dispatch.shape,

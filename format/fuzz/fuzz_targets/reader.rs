@@ -130,6 +130,7 @@ fn sample() -> Vec<u8> {
         }),
         Event::ClassChange(&ClassChange::default()),
         Event::Counters(&CounterSample {
+class: None,
             values: vec![("FETCH_SIZE".into(), 1.0)],
             ..CounterSample::default()
         }),

@@ -127,6 +127,51 @@ fn replayed_kernels_are_counted() {
 }
 
 #[test]
+fn ops_that_share_a_kernel_and_a_grid_are_sampled_apart() {
+    let kernels =
+        "kernel a name=gemv TCC_EA0_RDREQ_sum=100; kernel b name=gemv TCC_EA0_RDREQ_sum=7000";
+    let (small, large) = ("range small; launch a; end", "range large; launch b; end");
+    for steps in [
+        format!("repeat 20; {small}; {large}; end"),
+        format!("repeat 20; {small}; end; repeat 20; {large}; end"),
+        format!("capture 0; launch first; {small}; {large}; end; repeat 20; replay 0; end"),
+    ] {
+        let sandbox = Sandbox::new();
+        count(
+            &sandbox,
+            &["--counter-kernels", "gemv"],
+            &format!("{kernels}; {steps}"),
+        );
+        let trace = sandbox.trace();
+        for (op, requests) in [("small", 100.0), ("large", 7000.0)] {
+            let own = trace
+                .counters
+                .iter()
+                .filter(|sample| trace.classes[sample.class.unwrap() as usize].name == op);
+            let read = own
+                .flat_map(|sample| &sample.values)
+                .filter(|value| value.0 == "TCC_EA0_RDREQ_sum");
+            let read: Vec<_> = read.map(|value| value.1).collect();
+            assert!(
+                read.len() >= 6 && read.iter().all(|&value| value == requests),
+                "{read:?} in {steps}"
+            );
+        }
+    }
+}
+
+#[test]
+fn kernels_in_ops_that_never_repeat_are_sampled_together() {
+    let sandbox = Sandbox::new();
+    count(
+        &sandbox,
+        &[],
+        &format!("{BUSY}; repeat 30; range request#; launch k; end; end"),
+    );
+    assert_eq!(sandbox.trace().counters.len(), 6);
+}
+
+#[test]
 fn r1_counters_that_all_read_zero_are_invalid() {
     let sandbox = Sandbox::new()
         .env("ROCSIM_GPUS", "gfx1100")

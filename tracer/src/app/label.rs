@@ -71,6 +71,15 @@ impl Label<'_> {
         self.dims.iter().for_each(|&dim| put(dim));
     }
 
+    #[inline(never)]
+    pub fn fingerprint(&self) -> u32 {
+        let mut hash = 0u64;
+        self.encode(|word| {
+            hash = (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        });
+        (hash >> 32) as u32
+    }
+
     pub fn to_words(self) -> Vec<u64> {
         let mut words = Vec::new();
         self.clipped().encode(|word| words.push(word));

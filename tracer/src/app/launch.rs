@@ -63,7 +63,33 @@ impl LaunchId {
     }
 }
 
+/// What stands for a launch's op before the collector has worked that out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Caller {
+    Any,
+    /// The fingerprint of the innermost op.
+    Op(u32),
+    /// The launch's place in a replay.
+    Node(u32),
+}
+
 impl Thread {
+    /// Call once for each kernel.
+    pub fn note_caller(&self, id: LaunchId) -> Caller {
+        let innermost = self.open.get(self.depth.get().wrapping_sub(1));
+        let caller = match innermost {
+            _ if id.unattributed().is_some() => Caller::Any,
+            _ if self.replay.get() != Replay::None => Caller::Node(
+                self.replayed_launches
+                    .replace(self.replayed_launches.get() + 1),
+            ),
+            Some(op) => Caller::Op(op.get().fingerprint),
+            None => Caller::Any,
+        };
+        self.latest_launch.set((id, caller));
+        caller
+    }
+
     /// `is_own` is false when this thread submits a packet that another one wrote.
     #[inline(always)]
     pub fn launch(&self, is_copy: bool, is_own: bool) -> LaunchId {
@@ -130,6 +156,7 @@ pub fn begin_replay(plan_id: u64) {
         let is_queued =
             (thread.lane()).is_some_and(|lane| push(lane, header, 1, |cursor| cursor.put(plan_id)));
         thread.reservation.forget();
+        thread.replayed_launches.set(0);
         thread.replay.set(if is_queued {
             Replay::Queued
         } else {

@@ -69,7 +69,16 @@ pub fn begin(state: u64, label: &Label<'_>, cost: RawCost, is_continuation: bool
         if !is_queued {
             count_lost(lane, state);
         }
-        thread.open[depth].set(OpenOp { number, is_queued });
+        let fingerprint = if state & state::COUNTING == 0 {
+            0
+        } else {
+            label.fingerprint()
+        };
+        thread.open[depth].set(OpenOp {
+            number,
+            fingerprint,
+            is_queued,
+        });
         thread.depth.set(depth + 1);
         token
     })

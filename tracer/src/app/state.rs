@@ -11,6 +11,8 @@ pub const UNRESOLVED: u64 = 1 << 0;
 pub const FORWARDING: u64 = 1 << 1;
 /// Ops go to the collector.
 pub const TRACKING: u64 = 1 << 2;
+/// Counters are sampled for each op apart, so open ops carry a fingerprint.
+pub const COUNTING: u64 = 1 << 3;
 /// Ops are followed, so that a resume inside one finds it, but not written.
 pub const PAUSED: u64 = 1 << 4;
 /// The bits that entries copy: the pause, the phase and the number of resets.

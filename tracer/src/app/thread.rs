@@ -9,6 +9,7 @@ use std::mem::ManuallyDrop;
 
 use super::entry::Header;
 use super::lane::{self, Lane};
+use super::launch::{Caller, LaunchId};
 use super::ranges::Ranges;
 use super::ring::Cursor;
 use crate::graphs::capture::Capture;
@@ -24,6 +25,8 @@ const SPARE_WORDS: usize = 2 * MAX_DEPTH + 1;
 #[derive(Clone, Copy)]
 pub struct OpenOp {
     pub number: u32,
+    /// Of its label, if counters are on.
+    pub fingerprint: u32,
     /// The collector knows of it.
     pub is_queued: bool,
 }
@@ -44,6 +47,9 @@ pub struct Thread {
     pub stream: Cell<u32>,
     pub replay: Cell<Replay>,
     pub replay_depth: Cell<u32>,
+    /// While counting: the launches of the current replay so far, and the latest launch.
+    pub replayed_launches: Cell<u32>,
+    pub latest_launch: Cell<(LaunchId, Caller)>,
     pub reservation: Reservation,
     pub capture: Cell<Option<Box<Capture>>>,
     pub is_reading_capture: Cell<bool>,
@@ -61,11 +67,13 @@ thread_local! {
             stream: Cell::new(0),
             replay: Cell::new(Replay::None),
             replay_depth: Cell::new(0),
+            replayed_launches: Cell::new(0),
+            latest_launch: Cell::new((LaunchId(0), Caller::Any)),
             reservation: Reservation::new(),
             capture: Cell::new(None),
             is_reading_capture: Cell::new(false),
             plans: Cell::new(None),
-            open: [const { Cell::new(OpenOp { number: 0, is_queued: false }) }; MAX_DEPTH],
+            open: [const { Cell::new(OpenOp { number: 0, fingerprint: 0, is_queued: false }) }; MAX_DEPTH],
             ranges: Ranges::new(),
         })
     };

@@ -41,12 +41,15 @@ pub enum GpuWork {
 pub enum Note {
     Marker(Marker),
     Warning(String),
-    Counters {
-        gpu: u32,
-        kernel_id: u64,
-        shape: LaunchShape,
-        values: Vec<(String, f64)>,
-    },
+    Counters(Counted),
+}
+
+pub struct Counted {
+    pub launch: LaunchId,
+    pub gpu: u32,
+    pub kernel_id: u64,
+    pub shape: LaunchShape,
+    pub values: Vec<(String, f64)>,
 }
 
 pub struct Inbox {

@@ -16,7 +16,9 @@ use super::client::{self, Client};
 use super::counters::{self, Counter};
 use super::sampler::{Key, Sampler};
 use super::{Sdk, hsa, records, symbols};
-use crate::collector::inbox::Note;
+use crate::app::launch::{Caller, LaunchId};
+use crate::app::{state, thread};
+use crate::collector::inbox::{Counted, Note};
 use crate::options::Settings;
 use crate::os::{self, lock};
 use crate::{Error, ErrorKind, guarded, process, text};
@@ -105,6 +107,7 @@ impl Counting {
                 "record without counters and declare costs instead; gfx115x needs ROCm 7.2 or later",
             ));
         }
+        state::set(state::COUNTING);
         let context = sdk.create_context()?;
         // SAFETY: the callbacks need no data.
         sdk.check("count dispatches", unsafe {
@@ -201,7 +204,7 @@ impl Counting {
         }
     }
 
-    pub(super) fn enqueued(&self, info: &rocprofiler_kernel_dispatch_info_t) {
+    pub(super) fn enqueued(&self, info: &rocprofiler_kernel_dispatch_info_t, id: LaunchId) {
         self.in_flight.fetch_add(1, SeqCst);
         let passes_filter = || {
             let name = symbols::get(info.kernel_id).map(|symbol| text::kernel_name(&symbol.name));
@@ -209,7 +212,8 @@ impl Counting {
             self.filters.is_empty() || self.filters.iter().any(matches)
         };
         let passes = || self.configs_of(info).is_some() && passes_filter();
-        lock(&self.sampler).observe(key_of(info), is_window_open(), passes);
+        let caller = thread::with(|thread| thread.note_caller(id));
+        lock(&self.sampler).observe(key_of(info, caller), is_window_open(), passes);
     }
 
     pub(super) fn completed(&self) {
@@ -233,8 +237,8 @@ impl Counting {
     }
 }
 
-fn key_of(info: &rocprofiler_kernel_dispatch_info_t) -> Key {
-    (info.kernel_id, records::shape_of(info))
+fn key_of(info: &rocprofiler_kernel_dispatch_info_t, caller: Caller) -> Key {
+    (info.kernel_id, records::shape_of(info), caller)
 }
 
 fn current() -> Option<(&'static Client, &'static Counting)> {
@@ -243,14 +247,17 @@ fn current() -> Option<(&'static Client, &'static Counting)> {
 }
 
 /// Opens or closes the window for the launch that this thread is about to make.
-pub(super) fn before_launch() {
+pub(super) fn before_launch(begins_replay: bool) {
     let Some((client, counting)) = current() else {
         return;
     };
     let Some(mut back_off_until_ns) = os::try_lock(&counting.gate) else {
         return;
     };
-    let wants_window = lock(&counting.sampler).wants_window();
+    let wants_window = match begins_replay {
+        true => lock(&counting.sampler).wants_replay(),
+        false => lock(&counting.sampler).wants_window(),
+    };
     if wants_window == is_window_open() || !is_enabled() {
         return;
     }
@@ -275,19 +282,23 @@ pub(super) fn before_launch() {
 unsafe extern "C" fn on_choice(
     data: rocprofiler_dispatch_counting_service_data_t,
     config: *mut rocprofiler_counter_config_id_t,
-    _: *mut rocprofiler_user_data_t,
+    launch: *mut rocprofiler_user_data_t,
     _: *mut c_void,
 ) {
+    let (id, caller) = thread::with(|thread| thread.latest_launch.get());
     let chosen = guarded(|| {
         let (_, counting) = current()?;
         let configs = counting.configs_of(&data.dispatch_info)?;
-        let turn = lock(&counting.sampler).choose(&key_of(&data.dispatch_info))?;
+        let turn = lock(&counting.sampler).choose(&key_of(&data.dispatch_info, caller))?;
         counting.awaited_samples.fetch_add(1, SeqCst);
         Some(configs[turn as usize % configs.len()])
     });
     if let Some(chosen) = chosen {
-        // SAFETY: the SDK passes a place for the answer.
-        unsafe { config.write(chosen) };
+        // SAFETY: the SDK passes places for both answers.
+        unsafe {
+            config.write(chosen);
+            launch.write(rocprofiler_user_data_t { value: id.0 });
+        }
     }
 }
 
@@ -295,7 +306,7 @@ unsafe extern "C" fn on_values(
     data: rocprofiler_dispatch_counting_service_data_t,
     instances: *mut rocprofiler_counter_record_t,
     count: usize,
-    _: rocprofiler_user_data_t,
+    launch: rocprofiler_user_data_t,
     _: *mut c_void,
 ) {
     guarded(|| {
@@ -323,12 +334,13 @@ unsafe extern "C" fn on_values(
                 sum,
             ))
         };
-        process::note(Note::Counters {
+        process::note(Note::Counters(Counted {
+            launch: LaunchId(launch.get()),
             gpu: gpu as u32,
             kernel_id: info.kernel_id,
             shape: records::shape_of(info),
             values: sums.into_iter().filter_map(named).collect(),
-        });
+        }));
         Some(counting.awaited_samples.fetch_sub(1, SeqCst))
     });
 }

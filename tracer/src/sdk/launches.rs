@@ -115,7 +115,8 @@ unsafe extern "C" fn on_dispatch_while_counting(
         // SAFETY: both callbacks are for the same kind.
         unsafe {
             on_enqueue(record, user_data, data);
-            guarded(|| counting.enqueued(dispatch_info(&record)));
+            let id = LaunchId(record.correlation_id.external.get());
+            guarded(|| counting.enqueued(dispatch_info(&record), id));
         }
     }
 }

@@ -124,7 +124,7 @@ unsafe extern "C" fn reserve<const ORDER: usize>(queue: *const Queue, count: u64
         // A replay may reserve several times before it rings.
         let is_amid_replay = thread.replay.get() != Replay::None && !own.queue.get().is_null();
         if counting::is_enabled() && !is_amid_replay {
-            crate::guarded(counting::before_launch);
+            crate::guarded(|| counting::before_launch(thread.replay.get() != Replay::None));
         }
         // SAFETY: the arguments are the caller's.
         let first = unsafe { original(queue, count) };

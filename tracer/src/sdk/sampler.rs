@@ -3,17 +3,23 @@
 //! A window must open before the launch that it is for, when the kernel is not yet known. So it
 //! is predicted from those that have followed the latest one.
 
-use foldhash::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::{HashMap, HashSet};
 use rooftrace_format::LaunchShape;
+
+use crate::app::launch::Caller;
 
 /// Later kernels and launch shapes are not counted.
 const MAX_KEYS: usize = 8192;
+/// Then ops are forgotten, and pooled once more.
+const MAX_SEEN: usize = 1 << 16;
 const MAX_SUCCESSORS: usize = 4;
 /// Windows that open for a kernel in vain, before it no longer opens any.
 const MAX_MISSES: u32 = 16;
 
-/// A kernel's id is for one GPU.
-pub type Key = (u64, LaunchShape);
+/// A kernel's id is for one GPU. With one grid, it may do other work for another op.
+pub type Key = (u64, LaunchShape, Caller);
 
 #[derive(Default)]
 struct History {
@@ -30,6 +36,10 @@ pub struct Sampler {
     index_of_key: HashMap<Key, usize>,
     histories: Vec<History>,
     latest: Option<usize>,
+    /// Hashes of the keys of ops.
+    seen: HashSet<u64>,
+    /// The histories of replayed launches.
+    nodes: Vec<usize>,
 }
 
 impl Sampler {
@@ -39,6 +49,8 @@ impl Sampler {
             index_of_key: HashMap::default(),
             histories: Vec::new(),
             latest: None,
+            seen: HashSet::default(),
+            nodes: Vec::new(),
         }
     }
 
@@ -61,16 +73,53 @@ impl Sampler {
         self.predicted().next().is_some()
     }
 
-    /// Takes note of every dispatch, before [`choose`](Self::choose) does.
-    pub fn observe(&mut self, key: Key, is_in_window: bool, passes_filter: impl FnOnce() -> bool) {
-        if !self.index_of_key.contains_key(&key) && self.histories.len() < MAX_KEYS {
-            self.index_of_key.insert(key, self.histories.len());
+    /// A window spans a whole replay, so it opens if any node needs it.
+    pub fn wants_replay(&mut self) -> bool {
+        let mut is_needed = false;
+        for position in 0..self.nodes.len() {
+            let index = self.nodes[position];
+            if self.is_wanted(index) && self.histories[index].misses < MAX_MISSES {
+                // Being counted clears this; a node of a graph that is gone never is.
+                self.histories[index].misses += 1;
+                is_needed = true;
+            }
+        }
+        is_needed
+    }
+
+    /// An op's first launch is pooled, so that ops that never repeat are still sampled.
+    fn index_of(&self, key: &Key) -> Option<usize> {
+        let pooled = || self.index_of_key.get(&(key.0, key.1, Caller::Any));
+        self.index_of_key.get(key).or_else(pooled).copied()
+    }
+
+    fn admit(&mut self, mut key: Key, passes_filter: impl FnOnce() -> bool) {
+        if self.index_of_key.contains_key(&key) || self.histories.len() == MAX_KEYS {
+            return;
+        }
+        if self.seen.len() == MAX_SEEN {
+            self.seen.clear();
+        }
+        match key.2 {
+            Caller::Op(_) if self.seen.insert(self.seen.hasher().hash_one(key)) => {
+                key.2 = Caller::Any
+            }
+            Caller::Node(_) => self.nodes.push(self.histories.len()),
+            _ => {}
+        }
+        self.index_of_key.entry(key).or_insert_with(|| {
             self.histories.push(History {
                 passes_filter: passes_filter(),
                 ..History::default()
             });
-        }
-        let index = self.index_of_key.get(&key).copied();
+            self.histories.len() - 1
+        });
+    }
+
+    /// Takes note of every dispatch, before [`choose`](Self::choose) does.
+    pub fn observe(&mut self, key: Key, is_in_window: bool, passes_filter: impl FnOnce() -> bool) {
+        self.admit(key, passes_filter);
+        let index = self.index_of(&key);
         if is_in_window && !index.is_some_and(|index| self.is_wanted(index)) {
             for missed in self.predicted().collect::<Vec<_>>() {
                 self.histories[missed].misses += 1;
@@ -91,13 +140,10 @@ impl Sampler {
 
     /// For a dispatch in a window: how often it was counted before, if it is to be counted.
     pub fn choose(&mut self, key: &Key) -> Option<u32> {
-        let index = self
-            .index_of_key
-            .get(key)
-            .copied()
-            .filter(|&index| self.is_wanted(index))?;
+        let index = self.index_of(key).filter(|&index| self.is_wanted(index))?;
         let history = &mut self.histories[index];
         history.counted += 1;
+        history.misses = 0;
         Some(history.counted - 1)
     }
 }
@@ -110,7 +156,10 @@ mod tests {
     fn play(sequence: impl Iterator<Item = u64>, filter: fn(u64) -> bool) -> ([u32; 3], u32) {
         let (mut sampler, mut counted, mut serialised) = (Sampler::new(6), [0; 3], 0);
         for kernel in sequence {
-            let (key, is_open) = ((kernel, LaunchShape::default()), sampler.wants_window());
+            let (key, is_open) = (
+                (kernel, LaunchShape::default(), Caller::Any),
+                sampler.wants_window(),
+            );
             sampler.observe(key, is_open, || filter(kernel));
             serialised += u32::from(is_open);
             counted[kernel as usize] += u32::from(is_open && sampler.choose(&key).is_some());

@@ -120,6 +120,11 @@ pub fn at_thread_exit(function: unsafe extern "C" fn(*mut c_void)) {
     }
 }
 
+pub fn at_exit(function: extern "C" fn()) {
+    // SAFETY: the C library runs the handler at the latest when this code is unloaded.
+    unsafe { libc::atexit(function) };
+}
+
 pub fn in_forked_child(function: unsafe extern "C" fn()) {
     // SAFETY: the C library forgets the handler if this code is unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(function)) };

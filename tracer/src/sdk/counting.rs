@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI64};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, Once, OnceLock};
 
 use rocprofiler_sdk_sys::*;
 
@@ -246,6 +246,25 @@ fn current() -> Option<(&'static Client, &'static Counting)> {
     Some((client, client.counting.as_ref()?))
 }
 
+/// The SDK decodes values with statics that it makes on first use, so `exit` destroys them before
+/// the SDK is finalised. Handlers run latest first: one that is added after them can still wait
+/// for the last values.
+fn settle_at_exit() {
+    extern "C" fn settle() {
+        guarded(|| {
+            // A forked child inherits the handler, but no values will come to it.
+            let (_, counting) = current().filter(|_| process::is_collecting())?;
+            IS_ENABLED.store(false, SeqCst);
+            let deadline_ns = os::boot_ns() + IDLE_WAIT_NS;
+            while counting.awaited_samples() > 0 && os::boot_ns() < deadline_ns {
+                os::sleep_ns(20_000);
+            }
+            Some(())
+        });
+    }
+    os::at_exit(settle);
+}
+
 /// Opens or closes the window for the launch that this thread is about to make.
 pub(super) fn before_launch(begins_replay: bool) {
     let Some((client, counting)) = current() else {
@@ -270,6 +289,8 @@ pub(super) fn before_launch(begins_replay: bool) {
         client.sdk.stop(counting.context);
         IS_WINDOW_OPEN.store(false, SeqCst);
     } else {
+        static AT_FIRST_WINDOW: Once = Once::new();
+        AT_FIRST_WINDOW.call_once(settle_at_exit);
         IS_WINDOW_OPEN.store(true, SeqCst);
         if let Err(error) = client.sdk.start(counting.context) {
             IS_WINDOW_OPEN.store(false, SeqCst);
@@ -310,6 +331,8 @@ unsafe extern "C" fn on_values(
     _: *mut c_void,
 ) {
     guarded(|| {
+        static AFTER_FIRST_VALUES: Once = Once::new();
+        AFTER_FIRST_VALUES.call_once(settle_at_exit);
         let (client, counting) = current().filter(|_| count > 0)?;
         let info = &data.dispatch_info;
         let gpu = client.gpu_index(info.agent_id)?;

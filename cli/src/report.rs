@@ -8,6 +8,7 @@ pub mod grid;
 mod html;
 pub mod json;
 pub mod labels;
+pub mod like_samples;
 mod markup;
 pub mod notes;
 pub mod query;

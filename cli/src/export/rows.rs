@@ -27,7 +27,7 @@ pub struct Row<'a> {
     pub bytes: Option<u128>,
     /// Only some calls of its op declared their cost.
     pub declared_in_part: bool,
-    /// The mean of the like dispatches that were counted.
+    /// The mean of the like dispatches that were counted: those of its class, if any were.
     pub counted_flops: Option<Figure>,
     pub counted_bytes: Option<Figure>,
     /// A sample of a like dispatch. Each sample is given out once.
@@ -111,6 +111,7 @@ impl<'a> Stretch<'a> {
         }
         let counted = surveyed.counted.get(&self.surveyed.like(dispatch));
         let sample = counted.and_then(|counted| self.next_sample(dispatch, counted));
+        let counts = counted.map(|counted| counted.each(dispatch.origin.class));
         let duration_ns = self.duration_ns(dispatch);
         let cost = surveyed.classes.get(dispatch.origin.class as usize)?;
         let (class, weight_so_far) = &mut self.classes[dispatch.origin.class as usize];
@@ -138,8 +139,8 @@ impl<'a> Stretch<'a> {
             bytes: share(cost.bytes),
             declared_in_part: cost.flops.is_partial(cost.calls)
                 || cost.bytes.is_partial(cost.calls),
-            counted_flops: counted.and_then(|counted| counted.each.flops()),
-            counted_bytes: counted.and_then(|counted| counted.each.bytes(Level::Memory)),
+            counted_flops: counts.and_then(|counts| counts.flops()),
+            counted_bytes: counts.and_then(|counts| counts.bytes(Level::Memory)),
             sample,
         })
     }

@@ -4,10 +4,11 @@
 use anyhow::{Result, bail};
 use foldhash::HashMap;
 use rooftrace_format::{CounterSample, Dispatch, Event, LaunchShape, MarkerKind, OpRole, Process};
-use rooftrace_roofline::counters::{Counts, Health, Samples};
+use rooftrace_roofline::counters::{Counts, Health};
 
 use super::windows::Windows;
 use crate::import::{Run, say};
+use crate::report::like_samples::LikeSamples;
 
 pub struct Survey {
     pub processes: Vec<Surveyed>,
@@ -76,10 +77,19 @@ impl Declared {
 #[derive(Default)]
 pub struct Counted {
     pub samples: Vec<Vec<(String, f64)>>,
-    /// The mean work of one dispatch.
-    pub each: Counts,
+    /// The class of each sample, if known.
+    classes: Vec<Option<u32>>,
+    pooled: Counts,
+    by_class: HashMap<u32, Counts>,
     /// How many of the like dispatches ran while counters were on.
     pub serialised: usize,
+}
+
+impl Counted {
+    /// The mean work of one dispatch of the class.
+    pub fn each(&self, class: u32) -> &Counts {
+        self.by_class.get(&class).unwrap_or(&self.pooled)
+    }
 }
 
 impl Survey {
@@ -193,12 +203,13 @@ impl Surveyed {
                 gpu,
                 kernel,
                 shape,
+                class,
                 values,
-                ..
             }) => {
                 let like = (*gpu, self.namesakes[*kernel as usize], *shape);
                 let counted = self.counted.entry(like).or_default();
                 counted.samples.push(values.clone());
+                counted.classes.push(*class);
             }
             Event::Marker(marker) if marker.kind() == MarkerKind::Reset => {
                 (self.before_reset, self.kept, self.lost) = (self.recorded, 0, 0);
@@ -224,14 +235,21 @@ impl Surveyed {
         let mut health = vec![Health::default(); self.archs.len()];
         let mut totals = Vec::new();
         for (&(gpu, ..), counted) in &mut self.counted {
-            if let Some(mut samples) = Samples::new(&self.archs[gpu as usize]) {
-                counted.samples.iter().for_each(|one| samples.add(one));
-                health[gpu as usize].merge(samples.health());
+            if let Some(mut samples) = LikeSamples::new(&self.archs[gpu as usize]) {
+                for (&class, values) in counted.classes.iter().zip(&counted.samples) {
+                    samples.add(class, values);
+                }
+                health[gpu as usize].merge(samples.pool.health());
                 totals.push((gpu, samples, counted));
             }
         }
-        for (gpu, samples, counted) in totals {
-            counted.each = samples.counts(1, false, health[gpu as usize]);
+        for (gpu, mut samples, counted) in totals {
+            let health = health[gpu as usize];
+            samples.settle(health);
+            counted.pooled = samples.pool.counts(1, false, health);
+            for (class, own) in samples.by_class {
+                counted.by_class.insert(class, own.counts(1, false, health));
+            }
         }
     }
 }

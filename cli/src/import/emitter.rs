@@ -131,7 +131,7 @@ impl<'a, 'v> Emitter<'a, 'v> {
         (self.visit)(Event::Dispatch(&dispatch))?;
         match counters {
             Some(values) if !values.is_empty() => self.send(Event::Counters(&CounterSample {
-                class: None,
+                class: Some(origin.class),
                 gpu,
                 kernel,
                 shape,

@@ -1,5 +1,6 @@
 //! What the reader of a report must know before trusting it, each with its remedy.
 
+use foldhash::HashSet;
 use rooftrace_format::{Unattributed, short_name};
 use rooftrace_roofline::{Basis, Level};
 
@@ -114,6 +115,7 @@ pub fn notes(summary: &Summary) -> Vec<String> {
                 .into(),
         );
     }
+    notes.extend(uneven_estimates(summary));
     notes.extend(missing_costs(summary));
     notes
 }
@@ -265,6 +267,23 @@ fn above_roof(summary: &Summary) -> Option<String> {
     let mut names: Vec<_> = above.iter().map(|row| short_name(&row.key.name)).collect();
     names.dedup();
     (!above.is_empty()).then(|| format!("above the roof: {}. {cause}", some_of(names)))
+}
+
+/// Only where it concerns a hundredth of the GPU time and a tenth of the row's.
+fn uneven_estimates(summary: &Summary) -> Option<String> {
+    let matters = |row: &&Row| {
+        row.uneven_ns > (summary.time.duration_ns / 100).max(row.time.duration_ns / 10)
+    };
+    let rows = summary.rows(summary.by()).iter().filter(matters);
+    let mut seen = HashSet::default();
+    let names = rows.map(|row| short_name(&row.key.name));
+    let names = some_of(names.filter(|name| seen.insert(name.clone())));
+    (!names.is_empty()).then(|| {
+        format!(
+            "the estimates for {names} rest on like dispatches whose durations differ widely, so \
+             their work may differ too. Give such calls their own ops or shapes, or declare costs"
+        )
+    })
 }
 
 fn missing_costs(summary: &Summary) -> Option<String> {

@@ -9,9 +9,9 @@ use rooftrace_format::{
     MarkerKind, MemoryCopy, Op, OpRole, Process, Unattributed,
 };
 use rooftrace_roofline::Precision;
-use rooftrace_roofline::counters::Samples;
 
 use super::activity::Tracker;
+use super::like_samples::LikeSamples;
 use super::summary::Copies;
 
 /// Past this many combinations of op, kernel and launch shape, new shapes are not told apart.
@@ -142,13 +142,15 @@ pub struct Recorded {
     pub kernels: Vec<RecordedKernel>,
     pub classes: Vec<ClassTotals>,
     pub cells: HashMap<CellKey, Cell>,
-    pub samples: HashMap<Launch, Samples>,
+    pub samples: HashMap<Launch, LikeSamples>,
     /// By class, GPU and direction.
     pub copies: HashMap<(u32, u32, CopyDirection), Copies>,
     pub loss: Loss,
     /// The last one ends at `u64::MAX` while it lasts.
     pub pauses: Vec<(u64, u64)>,
     kernels_by_name: HashMap<Rc<str>, u32>,
+    /// How many combinations of class and launch have samples of their own.
+    sampled_apart: usize,
 }
 
 impl Recorded {
@@ -258,9 +260,9 @@ impl Recorded {
         let samples = match self.samples.entry(launch) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                let own = Samples::new(&gpu.gpu.arch);
+                let own = LikeSamples::new(&gpu.gpu.arch);
                 gpu.lacks_formulas = own.is_none();
-                let Some(new) = own.or_else(|| Samples::new(ARCH_FOR_DERIVED)) else {
+                let Some(new) = own.or_else(|| LikeSamples::new(ARCH_FOR_DERIVED)) else {
                     return;
                 };
                 place.insert(new)
@@ -271,12 +273,16 @@ impl Recorded {
             // No counter holds more, and a sum of larger values could reach infinity.
             *value <= u64::MAX as f64 && (!gpu.lacks_formulas || is_derived())
         };
+        let known = samples.by_class.len();
+        let has_room = self.sampled_apart < MAX_CELLS;
+        let class = (sample.class).filter(|class| has_room || samples.by_class.contains_key(class));
         if sample.values.iter().all(is_usable) {
-            samples.add(&sample.values);
+            samples.add(class, &sample.values);
         } else {
             let usable = sample.values.iter().filter(|value| is_usable(value));
-            samples.add(&Vec::from_iter(usable.cloned()));
+            samples.add(class, &Vec::from_iter(usable.cloned()));
         }
+        self.sampled_apart += samples.by_class.len() - known;
     }
 
     pub fn mark(&mut self, marker: &Marker) {

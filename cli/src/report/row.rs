@@ -164,6 +164,8 @@ pub struct Row {
     pub allowance: Allowance,
     /// What the counters say, whether or not a cost was declared.
     pub counted: Counted,
+    /// The time whose cost is scaled from like dispatches of widely differing durations.
+    pub uneven_ns: u64,
     pub declared_precisions: BTreeSet<Precision>,
     pub resources: Resources,
     pub copies: Copies,

@@ -8,6 +8,7 @@ use rooftrace_format::CopyDirection;
 use rooftrace_roofline::counters::{Counts, Health, Samples};
 use rooftrace_roofline::{Ceilings, Device};
 
+use super::like_samples::LikeSamples;
 use super::recorded::{
     Cell, CellKey, ClassTotals, Durations, Launch, OTHER_SHAPES, Recorded, RecordedKernel,
 };
@@ -22,8 +23,23 @@ pub struct Settled {
     /// Ordered by class and then by GPU. Filters have not been applied.
     pub cells: Vec<(CellKey, Time)>,
     pub copies: HashMap<(u32, u32, CopyDirection), Copies>,
-    /// With the number of dispatches that the samples were drawn from, warm-up included.
-    samples: HashMap<Launch, (Samples, u64)>,
+    samples: HashMap<Group, Drawn>,
+}
+
+/// Like dispatches that are estimated from the same samples.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Group {
+    pub launch: Launch,
+    /// `None` for the pool of all classes.
+    pub class: Option<u32>,
+}
+
+/// Samples, and the dispatches that they were drawn from.
+struct Drawn {
+    samples: Samples,
+    /// Warm-up included.
+    dispatches: u64,
+    durations: Durations,
 }
 
 pub struct SettledGpu {
@@ -62,17 +78,11 @@ impl Settled {
                 roofless: BTreeSet::new(),
             });
         }
-        let mut samples = HashMap::default();
-        for (launch, taken) in recorded.samples {
-            gpus[launch.gpu as usize].health.merge(taken.health());
-            samples.insert(launch, (taken, 0));
+        for (launch, taken) in &recorded.samples {
+            gpus[launch.gpu as usize].health.merge(taken.pool.health());
         }
-        for (key, cell) in &cells {
-            summary.warm_up_dispatches += cell.warm_up;
-            if let Some((_, drawn_from)) = samples.get_mut(&key.launch) {
-                *drawn_from += cell.dispatches() + cell.warm_up;
-            }
-        }
+        let samples = groups(recorded.samples, &cells, &gpus);
+        summary.warm_up_dispatches += cells.values().map(|cell| cell.warm_up).sum::<u64>();
         let mut settled = Self {
             worker: worker.clone(),
             gpus: Vec::new(),
@@ -107,14 +117,42 @@ impl Settled {
         Ok(settled)
     }
 
+    /// The cell's own class if that has samples, or else the pool.
+    pub fn group(&self, key: &CellKey) -> Group {
+        let [own, pool] = Group::own_and_pool(key);
+        match self.samples.contains_key(&own) {
+            true => own,
+            false => pool,
+        }
+    }
+
+    /// Whether it is a pool that has samples.
+    pub fn is_sampled_pool(&self, group: &Group) -> bool {
+        group.class.is_none() && self.samples.contains_key(group)
+    }
+
+    /// Whether the group's durations differ so much, among themselves or from those of `time`,
+    /// that its samples may be of other work.
+    pub fn is_uneven(&self, group: &Group, time: &Time) -> bool {
+        let durations = self.samples.get(group).map(|drawn| drawn.durations);
+        let Some((all, mean_ns)) = durations.and_then(|all| Some((all, all.mean_ns()?))) else {
+            return false;
+        };
+        let min_ns = all.min_ns as f64;
+        let stands_out = |own_ns: f64| own_ns.max(mean_ns) > 3.0 * own_ns.min(mean_ns);
+        // The mean keeps one slow dispatch from counting as a spread.
+        (all.max_ns as f64 > 3.0 * min_ns && mean_ns > 2.0 * min_ns)
+            || time.kept.mean_ns().is_some_and(stands_out)
+    }
+
     /// What the counters say of that many dispatches, and how many the samples were drawn from.
-    pub fn counts(&self, launch: &Launch, dispatches: u64) -> (Counts, u64) {
-        let Some((samples, drawn_from)) = self.samples.get(launch) else {
+    pub fn counts(&self, group: &Group, dispatches: u64) -> (Counts, u64) {
+        let Some(drawn) = self.samples.get(group) else {
             return Default::default();
         };
-        let health = self.gpus[launch.gpu as usize].health;
-        let counts = samples.counts(dispatches, dispatches == *drawn_from, health);
-        (counts, *drawn_from)
+        let health = self.gpus[group.launch.gpu as usize].health;
+        let counts = (drawn.samples).counts(dispatches, dispatches == drawn.dispatches, health);
+        (counts, drawn.dispatches)
     }
 
     /// Returns the time of the process.
@@ -152,6 +190,45 @@ impl Settled {
         }
         whole
     }
+}
+
+impl Group {
+    fn own_and_pool(key: &CellKey) -> [Self; 2] {
+        let launch = key.launch;
+        [Some(key.class), None].map(|class| Self { launch, class })
+    }
+}
+
+fn groups(
+    taken: HashMap<Launch, LikeSamples>,
+    cells: &HashMap<CellKey, Cell>,
+    gpus: &[GpuSummary],
+) -> HashMap<Group, Drawn> {
+    let mut groups = HashMap::default();
+    for (launch, mut like) in taken {
+        like.settle(gpus[launch.gpu as usize].health);
+        let own = (like.by_class.into_iter()).map(|(class, samples)| (Some(class), samples));
+        for (class, samples) in own.chain([(None, like.pool)]) {
+            let drawn = Drawn {
+                samples,
+                dispatches: 0,
+                durations: Durations::default(),
+            };
+            groups.insert(Group { launch, class }, drawn);
+        }
+    }
+    for (key, cell) in cells {
+        for group in Group::own_and_pool(key) {
+            if let Some(drawn) = groups.get_mut(&group) {
+                drawn.dispatches += cell.dispatches() + cell.warm_up;
+                drawn.durations.merge(match cell.plain.count {
+                    0 => cell.serialised,
+                    _ => cell.plain,
+                });
+            }
+        }
+    }
+    groups
 }
 
 /// Counting changes how long a kernel takes. So a dispatch in a counting window is given the mean

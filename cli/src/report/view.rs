@@ -10,14 +10,16 @@ use rooftrace_roofline::{Basis, Figure, Floor, Level};
 use super::query::{By, Grouping, Query};
 use super::recorded::{CellKey, ClassTotals, Declared, Launch, OTHER_SHAPES};
 use super::row::{Key, Row, Time, ratio};
-use super::settled::Settled;
+use super::settled::{Group, Settled};
 
 pub struct View {
     grouping: Grouping,
     rows: Vec<Row>,
     places: HashMap<Key, usize>,
-    /// The launches of the current process whose samples a row has already been credited with.
-    credited: HashSet<(usize, Launch)>,
+    /// The groups of the current process whose samples a row has already been credited with.
+    credited: HashSet<(usize, Group)>,
+    /// The launches whose pool a row draws on. It holds their classes' samples too.
+    pooled: HashSet<(usize, Launch)>,
     pub shared_a_cost: bool,
 }
 
@@ -42,12 +44,14 @@ impl View {
             rows: Vec::new(),
             places: HashMap::default(),
             credited: HashSet::default(),
+            pooled: HashSet::default(),
             shared_a_cost: false,
         }
     }
 
     pub fn add(&mut self, process: &Settled, query: &Query) {
         self.credited.clear();
+        self.pooled.clear();
         match self.grouping.by {
             By::Kernel => self.add_kernels(process, query),
             By::Op => self.add_ops(process, query),
@@ -61,8 +65,8 @@ impl View {
     }
 
     fn add_kernels(&mut self, process: &Settled, query: &Query) {
-        // Whole launches are scaled from their samples, so that a full count stays a count.
-        let mut launches: BTreeMap<(usize, Launch), Time> = BTreeMap::new();
+        // Whole groups are scaled from their samples, so that a full count stays a count.
+        let mut groups: BTreeMap<(usize, Group), Time> = BTreeMap::new();
         for (key, time) in &process.cells {
             let Launch { gpu, kernel, shape } = key.launch;
             let class = &process.classes[key.class as usize];
@@ -80,15 +84,31 @@ impl View {
             most.registers = std::array::from_fn(|n| most.registers[n].max(kernel.registers[n]));
             most.lds_bytes = most.lds_bytes.max(shape.lds_bytes);
             most.scratch_bytes = most.scratch_bytes.max(shape.scratch_bytes);
-            launches.entry((place, key.launch)).or_default().merge(time);
+            let group = process.group(key);
+            if process.is_sampled_pool(&group) {
+                self.pooled.insert((place, key.launch));
+            }
+            groups.entry((place, group)).or_default().merge(time);
         }
-        for ((place, launch), time) in launches {
-            let counted = self.add_counts(place, process, launch, &time, Cost::default());
+        for ((place, group), time) in groups {
+            let counted = self.add_counts(place, process, group, &time, Cost::default());
             counted.add_to(&mut self.rows[place], &time);
         }
     }
 
     fn add_ops(&mut self, process: &Settled, query: &Query) {
+        for (key, _) in &process.cells {
+            let class = &process.classes[key.class as usize];
+            let ordinal = process.gpus[key.launch.gpu as usize].ordinal;
+            if process.is_sampled_pool(&process.group(key))
+                && !class.name.is_empty()
+                && query.keeps_phase(&class.phase)
+                && query.keeps_gpu(ordinal)
+            {
+                let place = self.place_of_class(process, class, Some(ordinal));
+                self.pooled.insert((place, key.launch));
+            }
+        }
         let mut rest = process.cells.as_slice();
         for (id, class) in (0..).zip(&process.classes) {
             let cells;
@@ -150,7 +170,7 @@ impl View {
             let place = self.place_of_class(process, class, Some(gpu.ordinal));
             let mut whole = CountedFloor::NOTHING;
             for (key, time) in cells {
-                let counted = self.add_counts(place, process, key.launch, time, cost);
+                let counted = self.add_counts(place, process, process.group(key), time, cost);
                 let row = &mut self.rows[place];
                 let kernel = &process.kernels[key.launch.kernel as usize];
                 add_time(row, process, &kernel.name, time);
@@ -182,28 +202,36 @@ impl View {
         &mut self,
         place: usize,
         process: &Settled,
-        launch: Launch,
+        group: Group,
         time: &Time,
         declared: Cost,
     ) -> CountedFloor {
-        let (counts, drawn_from) = process.counts(&launch, time.dispatches);
-        let is_new = drawn_from > 0 && self.credited.insert((place, launch));
+        let (counts, drawn_from) = process.counts(&group, time.dispatches);
+        let is_in_pool = group.class.is_some() && self.pooled.contains(&(place, group.launch));
+        let is_new = drawn_from > 0 && !is_in_pool && self.credited.insert((place, group));
         let credit = |figure: Option<Figure>| {
             figure.map(|mut figure| {
                 figure.samples *= u64::from(is_new);
                 figure
             })
         };
-        let (drawn_from, timed) = (drawn_from * u64::from(is_new), time.timed_share());
+        let (of, timed) = (drawn_from * u64::from(is_new), time.timed_share());
         let (flops, bytes) = (counts.flops(), counts.bytes(Level::Memory));
 
         let row = &mut self.rows[place];
+        let mut shown = [(declared.flops, flops), (declared.bytes, bytes)].into_iter();
+        let is_scaled = |figure: Figure| figure.samples < drawn_from;
+        if shown.any(|(declared, counted)| declared.is_none() && counted.is_some_and(is_scaled))
+            && process.is_uneven(&group, time)
+        {
+            row.uneven_ns = row.uneven_ns.saturating_add(time.duration_ns);
+        }
         if declared.flops.is_none() {
-            row.flops.add(credit(flops), drawn_from, timed);
+            row.flops.add(credit(flops), of, timed);
         }
         for level in Level::ALL {
             if level != Level::Memory || declared.bytes.is_none() {
-                row.bytes[level as usize].add(credit(counts.bytes(level)), drawn_from, timed);
+                row.bytes[level as usize].add(credit(counts.bytes(level)), of, timed);
             }
         }
         row.counted.flops.add(flops);
@@ -214,7 +242,7 @@ impl View {
             total.add(flops);
         }
 
-        let ceilings = &process.gpus[launch.gpu as usize].ceilings;
+        let ceilings = &process.gpus[group.launch.gpu as usize].ceilings;
         CountedFloor {
             floor: Floor {
                 compute_ns: Floor::counted_compute_ns(&counts.flops_by_pipe, ceilings),

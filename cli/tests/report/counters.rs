@@ -131,3 +131,66 @@ fn two_models_in_one_run_each_keep_their_roof() {
         5300
     );
 }
+
+#[test]
+fn ops_that_share_a_kernel_and_a_grid_keep_their_own_figures() {
+    let mut recording = Recording::of("run", None, &[strix_halo(0)]);
+    for (op, kib, duration_ns, calls) in [("small", 10.0, 1000, 9), ("large", 990.0, 90_000, 4)] {
+        recording.launch_in(op, "gemv", 500_000, &traffic(kib, 0.0, 5.0));
+        for _ in 0..calls {
+            recording.launch_in(op, "gemv", duration_ns, &[]);
+        }
+    }
+    // These two have no sample that gives bytes, and take the pool's mean.
+    recording.launch_in("unsampled", "gemv", 90_000, &[]);
+    recording.launch_in("once", "gemv", 1, &[("GRBM_GUI_ACTIVE", 5.0)]);
+    let folder = recording.saved();
+    let report = folder.report(&["."]);
+    let ops = rows(&report, "ops");
+    let expected = [
+        ("large", 5 * 990),
+        ("once", 500),
+        ("small", 10 * 10),
+        ("unsampled", 500),
+    ];
+    for (op, kib) in expected {
+        assert_eq!(ops[op]["bytes"]["memory"], kib * 1024, "{op}");
+    }
+    assert_eq!(ops["small"]["duration_ns"], 10 * 1000);
+    assert_eq!(ops["large"]["duration_ns"], 5 * 90_000);
+    let drawn =
+        |row: &Value| ["samples", "of"].map(|field| row["bytes_basis"]["memory"][field].clone());
+    assert_eq!(drawn(ops["small"]), [1, 10]);
+    let kernel = &report["kernels"][0];
+    assert_eq!(kernel["bytes"]["memory"], 6050 * 1024);
+    assert_eq!(drawn(kernel), [2, 17]);
+    let notes = report["notes"].to_string();
+    assert!(
+        notes.contains("estimates for unsampled, once rest"),
+        "{notes}"
+    );
+
+    folder.succeed(&["export", ".", "-o", "t.parquet"]);
+    let query = "select op, sum(counted_bytes) / 1024, sum(duration_ns) from dispatches group by 1 order by 1";
+    if let Some(answers) = duckdb(&folder.path("t.parquet"), &[query]) {
+        let row = |(op, kib): (&str, i32)| json!([op, f64::from(kib), ops[op]["duration_ns"]]);
+        assert_eq!(answers[0], json!(expected.map(row)));
+    }
+}
+
+#[test]
+fn an_estimate_over_widely_differing_durations_gets_a_note() {
+    for (longest_ns, long_calls, is_noted) in
+        [(9000, 10, true), (9000, 1, false), (2900, 90, false)]
+    {
+        let mut recording = Recording::of("run", None, &[strix_halo(0)]);
+        recording.launch_in("attention", "k", 1000, &traffic(1.0, 0.0, 5.0));
+        for (duration_ns, calls) in [(1000, 10), (longest_ns, long_calls)] {
+            for _ in 0..calls {
+                recording.launch_in("attention", "k", duration_ns, &[]);
+            }
+        }
+        let notes = recording.report()["notes"].to_string();
+        assert_eq!(notes.contains("for attention rest"), is_noted, "{notes}");
+    }
+}

@@ -161,13 +161,24 @@ impl Recording {
         duration_ns: u64,
         counters: &[(&str, f64)],
     ) -> &mut Self {
-        let class = self.class("", None);
+        self.launch_in("", kernel, duration_ns, counters)
+    }
+
+    /// The same in an op, whose calls are not recorded.
+    pub fn launch_in(
+        &mut self,
+        op: &str,
+        kernel: &str,
+        duration_ns: u64,
+        counters: &[(&str, f64)],
+    ) -> &mut Self {
+        let class = self.class(op, None);
         let mut dispatch = self.next(class, kernel, duration_ns);
         dispatch.serialised = !counters.is_empty();
         self.add(Event::Dispatch(&dispatch));
         if dispatch.serialised {
             self.add(Event::Counters(&CounterSample {
-                class: None,
+                class: Some(class),
                 gpu: dispatch.gpu,
                 kernel: dispatch.kernel,
                 shape: dispatch.shape,

@@ -41,6 +41,7 @@ const SHORT_ROWS: usize = 12;
 /// Rank ops and kernels by the GPU time that their roofs leave to win
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(mut_arg("split", |split| split.help(SPLIT_HELP)))]
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
@@ -67,6 +68,9 @@ pub struct Args {
     #[command(flatten)]
     query: Query,
 }
+
+const SPLIT_HELP: &str =
+    "Give a name one row for each of these [default: phase; none in json and csv]";
 
 const EXAMPLES: &str = "Examples:
   rooftrace report rooftrace-out
@@ -105,11 +109,15 @@ pub fn main(args: Args) -> Result<ExitCode> {
         args.output.as_deref().unwrap_or(Path::new("-")),
         &run.files(),
     )?;
-    let groupings = match format {
-        Format::Html => scope::groupings(args.query.split()),
-        _ => args.query.split().groupings().into(),
+    let query = match format {
+        Format::Table | Format::Html | Format::Svg => args.query.split_by_phase_by_default(),
+        Format::Json | Format::Csv => args.query,
     };
-    let summary = tally::summarise(&run, &args.query, &groupings, &args.ceilings)?;
+    let groupings = match format {
+        Format::Html => scope::groupings(query.split()),
+        _ => query.split().groupings().into(),
+    };
+    let summary = tally::summarise(&run, &query, &groupings, &args.ceilings)?;
     tally::check_filters(&[&summary])?;
 
     let default_rows = match format {
@@ -152,8 +160,7 @@ pub struct Totals {
 /// any dispatch there are only the warnings: the caller knows best why.
 pub fn print_short(paths: &[PathBuf], out: &mut dyn Write) -> Result<Totals> {
     let run = Inputs::from_paths(paths.to_vec()).select()?;
-    // One op is often compute-bound in prefill and memory-bound in decode.
-    let query = Query::default().split_by_phase();
+    let query = Query::default().split_by_phase_by_default();
     let groupings = query.split().groupings();
     let summary = tally::summarise(&run, &query, &groupings, &Source::from_env())?;
     let totals = Totals {

@@ -32,6 +32,8 @@ pub enum Facet {
     Gpu,
     /// Or the process, where there are no ranks
     Rank,
+    /// One row for each name
+    None,
 }
 
 /// What tells rows apart, besides their names.
@@ -80,8 +82,12 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn split_by_phase(mut self) -> Self {
-        self.split.push(Facet::Phase);
+    /// One op is often compute-bound in prefill and memory-bound in decode, and their blend is
+    /// neither.
+    pub fn split_by_phase_by_default(mut self) -> Self {
+        if self.split.is_empty() && self.phases.len() != 1 {
+            self.split.push(Facet::Phase);
+        }
         self
     }
 

@@ -119,3 +119,32 @@ fn a_short_table_accounts_for_the_rest_of_the_time() {
         assert!(table.lines().any(is_line), "{table}");
     }
 }
+
+#[test]
+fn formats_for_people_keep_phases_apart_unless_told_otherwise() {
+    let mut recording = Recording::new();
+    for (phase, flops) in [("prefill", 777_000_000), ("decode", 1_000_000)] {
+        recording.phase = phase;
+        recording.call("proj", bf16(flops, 1_000_000), "k", 9000);
+    }
+    let folder = recording.saved();
+    let shown = |format, split: &[&str]| {
+        folder
+            .succeed(&[&["report", ".", "--format", format], split].concat())
+            .0
+    };
+    for (format, default) in [
+        ("table", "phase"),
+        ("html", "phase"),
+        ("svg", "phase"),
+        ("json", "none"),
+        ("csv", "none"),
+    ] {
+        for split in ["phase", "none"] {
+            let is_default = shown(format, &[]) == shown(format, &["--split", split]);
+            assert_eq!(is_default, split == default, "{format} by {split}");
+        }
+    }
+    assert!(shown("table", &[]).contains(" 777 "));
+    assert!(shown("table", &["--split", "none"]).contains(" 389 "));
+}

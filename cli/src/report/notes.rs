@@ -1,5 +1,7 @@
 //! What the reader of a report must know before trusting it, each with its remedy.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashSet;
 use rooftrace_format::{Unattributed, short_name};
 use rooftrace_roofline::{Basis, Level};
@@ -67,6 +69,7 @@ pub fn warnings(summary: &Summary) -> Vec<String> {
             }
         }
     }
+    warnings.extend(idle_calls(summary));
     warnings.extend(above_roof(summary));
     if summary.unshaped_dispatches > 0 {
         warnings.push(format!(
@@ -249,6 +252,25 @@ fn missing_roofs(gpu: &GpuSummary) -> Option<String> {
         .then(|| format!("no {missing} roof is known for {model}. {GIVE_CEILINGS}"))
 }
 
+fn idle_calls(summary: &Summary) -> Option<String> {
+    let mut calls_by_name = BTreeMap::<&str, u64>::new();
+    for row in summary.rows(By::Op).iter().filter(|row| row.idle_calls > 0) {
+        *calls_by_name.entry(&row.key.name).or_default() += row.idle_calls;
+    }
+    let mut ops = Vec::from_iter(calls_by_name);
+    ops.sort_by_key(|&(_, calls)| std::cmp::Reverse(calls));
+    let describe = |&(name, calls): &(&str, u64)| {
+        format!("{} of {}", count_of(calls, "call"), short_name(name))
+    };
+    (!ops.is_empty()).then(|| {
+        format!(
+            "{} declared a cost but launched nothing, so those rates are too high. Declare a cost \
+             only where a call launches kernels itself, outside any inner op",
+            some_of(ops.iter().map(describe)),
+        )
+    })
+}
+
 fn above_roof(summary: &Summary) -> Option<String> {
     let rows = summary.rows(summary.by());
     let above: Vec<&Row> = rows
@@ -261,6 +283,10 @@ fn above_roof(summary: &Summary) -> Option<String> {
         figures.any(|figure| matches!(figure.basis, Basis::Declared | Basis::Mixed))
     };
     let cause = match above.iter().any(is_declared) {
+        true if above.iter().any(|row| row.idle_calls > 0) => {
+            "Calls that launched nothing add to the declared cost; failing that, the cost is too \
+             high or the data came from a cache"
+        }
         true => "Either the declared cost is too high, or the data came from a cache",
         false => "Traffic beyond L2 includes hits in the Infinity Cache, which outruns memory",
     };

@@ -104,6 +104,21 @@ pub struct ClassTotals {
     pub calls: u64,
     pub flops: Declared,
     pub bytes: Declared,
+    /// Calls that declared work and launched nothing in their last slice.
+    idle_calls: u64,
+    /// A call may have launched its kernels in another slice.
+    is_continued: bool,
+}
+
+impl ClassTotals {
+    /// How many calls are known to have declared work and launched nothing.
+    pub fn idle_calls(&self) -> u64 {
+        if self.is_continued {
+            0
+        } else {
+            self.idle_calls
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -190,6 +205,8 @@ impl Recorded {
             calls: 0,
             flops: Declared::default(),
             bytes: Declared::default(),
+            idle_calls: 0,
+            is_continued: false,
         });
     }
 
@@ -234,8 +251,11 @@ impl Recorded {
 
     #[inline]
     pub fn add_op(&mut self, op: &Op<'_>) {
+        let class = &mut self.classes[op.class as usize];
+        class.is_continued |= op.role == OpRole::Continuation;
         if op.role == OpRole::Call {
-            let class = &mut self.classes[op.class as usize];
+            let has_work = op.flops.max(op.bytes) > Some(0);
+            class.idle_calls += u64::from(has_work && op.launches.is_empty());
             class.calls = class.calls.saturating_add(1);
             for (declared, amount) in [(&mut class.flops, op.flops), (&mut class.bytes, op.bytes)] {
                 declared.add(amount.unwrap_or(0).into(), amount.is_some().into());
@@ -303,7 +323,7 @@ impl Recorded {
             };
         }
         for class in &mut self.classes {
-            (class.calls, class.flops, class.bytes) = Default::default();
+            (class.calls, class.flops, class.bytes, class.idle_calls) = Default::default();
         }
         for gpu in &mut self.gpus {
             gpu.tracker = Tracker::default();

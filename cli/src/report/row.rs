@@ -157,6 +157,8 @@ pub struct Row {
     pub key: Key,
     /// For a kernel, its dispatches.
     pub calls: u64,
+    /// Calls that declared work and launched nothing, beside like ones that did.
+    pub idle_calls: u64,
     pub time: Time,
     pub flops: Amount,
     /// By [`Level`].

@@ -153,7 +153,7 @@ impl View {
         let calls_until = |done: u64| {
             (u128::from(class.calls) * u128::from(done) / u128::from(dispatches)) as u64
         };
-        let mut done = 0;
+        let (mut done, mut idle_calls) = (0, class.idle_calls());
         for cells in cells.chunk_by(|a, b| a.0.launch.gpu == b.0.launch.gpu) {
             let time = sum(cells);
             let calls = calls_until(done + time.dispatches) - calls_until(done);
@@ -181,6 +181,7 @@ impl View {
             }
             let row = &mut self.rows[place];
             row.calls = row.calls.saturating_add(calls);
+            row.idle_calls += std::mem::take(&mut idle_calls);
             add_declared(row, class, cost, time.timed_share());
             if let Some(flops) = cost.flops {
                 whole.floor.compute_ns =

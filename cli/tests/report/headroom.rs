@@ -162,3 +162,40 @@ fn warm_up_pauses_and_bad_times_stay_out_of_the_figures() {
     assert_eq!(found, [1000, GAP_NS, 7000]);
     assert_warns(&report, &["1 record had invalid timestamps"]);
 }
+
+#[test]
+fn costed_calls_that_launch_nothing_are_named_and_counted() {
+    use rooftrace_format::{Event, Op, OpRole};
+    let cost = bf16(0, 4_000_000);
+    let mut recording = Recording::new();
+    for op in ["mm", "awaited", "free"] {
+        recording.call(op, cost, "k", 1000);
+    }
+    let slices = [
+        ("mm", OpRole::Call, cost.bytes),
+        ("awaited", OpRole::Continuation, cost.bytes),
+        ("awaited", OpRole::Call, cost.bytes),
+        ("free", OpRole::Call, Some(0)),
+        ("host", OpRole::Call, cost.bytes),
+    ];
+    for (op, role, bytes) in slices.repeat(3) {
+        let (class, start_ns) = (recording.class(op, cost.precision), recording.now_ns);
+        recording.now_ns += 10;
+        recording.add(Event::Op(Op {
+            start_ns,
+            end_ns: start_ns + 5,
+            tid: 1,
+            class,
+            role,
+            bytes,
+            ..Op::default()
+        }));
+    }
+    let report = recording.report();
+    let first = report["warnings"][0].as_str().unwrap();
+    assert!(
+        first.starts_with("3 calls of mm declared a cost but launched nothing"),
+        "{first}"
+    );
+    assert_warns(&report, &["above the roof", "launched nothing"]);
+}

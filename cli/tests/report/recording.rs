@@ -45,6 +45,7 @@ pub struct Recording {
     writer: Writer<Vec<u8>>,
     kernels: Vec<Kernel>,
     classes: Vec<Class>,
+    launches: u64,
     pub now_ns: u64,
     /// These three apply to the calls that follow.
     pub gpu: u32,
@@ -77,6 +78,7 @@ impl Recording {
             writer: Writer::new(Vec::new()),
             kernels: Vec::new(),
             classes: Vec::new(),
+            launches: 0,
             now_ns: 1000,
             gpu: 0,
             phase: "",
@@ -142,7 +144,9 @@ impl Recording {
     /// One call of an op, which launches one kernel.
     pub fn call(&mut self, op: &str, cost: Cost, kernel: &str, duration_ns: u64) -> &mut Self {
         let class = self.class(op, cost.precision);
-        let dispatch = self.next(class, kernel, duration_ns);
+        let mut dispatch = self.next(class, kernel, duration_ns);
+        self.launches += 1;
+        dispatch.origin.launch = self.launches;
         self.add(Event::Dispatch(&dispatch)).add(Event::Op(Op {
             start_ns: dispatch.interval.start_ns - 20,
             end_ns: dispatch.interval.start_ns - 10,
@@ -150,6 +154,7 @@ impl Recording {
             class,
             flops: cost.flops,
             bytes: cost.bytes,
+            launches: &[dispatch.origin.launch],
             ..Op::default()
         }))
     }

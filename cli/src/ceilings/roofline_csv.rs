@@ -8,6 +8,7 @@ use rooftrace_roofline::Unit::{Matrix, Vector};
 use rooftrace_roofline::{Ceilings, Device, Level};
 
 use super::Roof;
+use super::source::warn;
 use crate::import::{Kind, Progress, Row, Table};
 
 /// The roof in a column, whose name is compared by its letters and digits alone.
@@ -54,8 +55,18 @@ pub fn read(path: &Path, bytes: &[u8], device: &Device) -> Result<Ceilings> {
     }
 
     let mut first: Option<Ceilings> = None;
+    let mut blank = Vec::new();
     table.for_each_row(&Progress::over(&[]), |row| {
         let ceilings = read_row(row, &columns, path)?;
+        if first.is_none() {
+            for &(place, roof) in &columns {
+                // A 0 means that the GPU lacks the unit, but every GPU has memory.
+                let is_due = roof == Roof::Bandwidth(Level::Memory) || row.real(place)?.is_none();
+                if is_due && roof.of(&ceilings).is_none() {
+                    blank.push((&table.header.names[place], roof));
+                }
+            }
+        }
         if differ(first.get_or_insert_with(|| ceilings.clone()), &ceilings) {
             return Err(row.fault(
                 "this GPU is unlike the first, and the file does not say which was profiled; \
@@ -67,6 +78,20 @@ pub fn read(path: &Path, bytes: &[u8], device: &Device) -> Result<Ceilings> {
     let Some(mut ceilings) = first else {
         bail!("{} has no rows; measure the GPU again", path.display());
     };
+    let vendor = Ceilings::vendor(device);
+    blank.retain(|(_, roof)| {
+        vendor
+            .as_ref()
+            .is_some_and(|peaks| roof.of(peaks).is_some())
+    });
+    if !blank.is_empty() {
+        let names: Vec<_> = blank.iter().map(|(name, _)| name.as_str()).collect();
+        warn(&format!(
+            "{} has no value for {}, so the vendor's peak stands in; measure the GPU again",
+            path.display(),
+            names.join(", "),
+        ));
+    }
     if device.arch.starts_with("gfx94") && mend_old_cdna3(&mut ceilings, device) {
         let source = format!("{}, with its known faults mended", ceilings.source());
         let mut renamed = Ceilings::new(source);

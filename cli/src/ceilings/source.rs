@@ -5,10 +5,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rooftrace_roofline::{Ceilings, Device};
+use rooftrace_roofline::{Ceilings, Device, Level, Precision, Unit};
 
 use super::file::{self, CeilingsFile};
-use super::roofline_csv;
+use super::{Roof, roofline_csv};
 use crate::import::{say, text};
 
 /// The value of `--ceilings` that passes over every measurement.
@@ -67,6 +67,7 @@ impl Source {
                 return Ok(None);
             }
             if let Some(ceilings) = read(given, device)? {
+                warn_if_foreign(given, &ceilings, device);
                 return Ok(Some(ceilings));
             }
             warn(&format!(
@@ -86,7 +87,32 @@ impl Source {
     }
 }
 
-fn warn(message: &str) {
+/// Judges by the two roofs that any benchmark gets near. Vector rates depend on packing.
+fn warn_if_foreign(path: &Path, given: &Ceilings, device: &Device) {
+    let Some(vendor) = Ceilings::vendor(device) else {
+        return;
+    };
+    let telling = [
+        Roof::Bandwidth(Level::Memory),
+        Roof::Compute(Unit::Matrix, Precision::F16),
+    ];
+    let far = |roof: Roof| {
+        let share = roof.of(given)? / roof.of(&vendor)?;
+        (!(0.5..=1.25).contains(&share)).then(|| format!("{roof} is {:.0}%", share * 100.0))
+    };
+    let found: Vec<_> = telling.into_iter().filter_map(far).collect();
+    if !found.is_empty() {
+        warn(&format!(
+            "the ceilings in {} are far from the vendor's peaks for {}: {} of the peak. They are \
+             used as given; if they are another GPU's, run `rooftrace ceilings` on this one",
+            path.display(),
+            file::describe(device),
+            found.join(" and "),
+        ));
+    }
+}
+
+pub(super) fn warn(message: &str) {
     say(&format!("warning: {message}"));
 }
 

@@ -199,3 +199,28 @@ fn costed_calls_that_launch_nothing_are_named_and_counted() {
     );
     assert_warns(&report, &["above the roof", "launched nothing"]);
 }
+
+#[test]
+fn ceilings_that_are_another_gpus_or_blank_get_a_warning() {
+    let folder = Recording::new().call("mm", bf16(1, 1), "k", 1000).saved();
+    for (values, phrase) in [
+        ("4200,900000", ""),
+        ("4200,0", ""),
+        (
+            "1389,170000",
+            "memory is 26% and matrix f16 is 13% of the peak",
+        ),
+        ("10600,900000", "memory is 200% of the peak"),
+        (",900000", "no value for HBMBw, so the vendor's peak"),
+        ("NaN,900000", "no value for HBMBw"),
+        ("0,900000", "no value for HBMBw"),
+        ("4200,", "no value for MFMAF16Flops"),
+    ] {
+        folder.put("roofs", format!("device,HBMBw,MFMAF16Flops\n0,{values}\n"));
+        let (_, said) = folder.succeed(&["report", "t.pftrace", "--ceilings", "roofs"]);
+        assert!(
+            said.contains(phrase) && said.is_empty() == phrase.is_empty(),
+            "{values}: {said}"
+        );
+    }
+}

@@ -94,7 +94,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let format = args.format.or(format_of(args.output.as_deref()));
+    let format = format_of(args.format, args.output.as_deref())?;
     let format = format.unwrap_or(Format::Table);
     let runs = |path: &Path, name| Inputs::from_paths(vec![path.into()]).with_run(name).runs();
     let before = runs(&args.before, args.run_a)?;

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::import::{Inputs, Output, Run, say};
+use crate::import::{Inputs, Output, Run, named_format, refuse_named_format, say};
 use rocprofv3::{CounterCollection, KernelTrace};
 use statistics::Statistics;
 use survey::Survey;
@@ -79,6 +79,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
 fn format_and_path(format: Option<Format>, path: Option<PathBuf>) -> Result<(Format, PathBuf)> {
     let named = path.as_deref().and_then(format_of_name);
+    if let (None, Some(path)) = (format.or(named), &path) {
+        refuse_named_format::<Format>(path)?;
+    }
     let format = format.or(named).unwrap_or(Format::Csv);
     let path = path.unwrap_or_else(|| match format {
         Format::Stats => "-".into(),
@@ -146,8 +149,7 @@ impl<'a> Files<'a> {
     fn at(path: PathBuf, run: &'a Run) -> Result<Self> {
         let names_file = match path.metadata() {
             Ok(existing) => !existing.is_dir(),
-            Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => false,
-            Err(_) => format_of_name(&path).is_some(),
+            Err(_) => named_format(&path).is_some(),
         };
         let is_folder = !names_file && path != Path::new("-");
         let absent = |folder: &&Path| is_folder && *folder != Path::new("") && !folder.exists();

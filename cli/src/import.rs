@@ -4,6 +4,7 @@ mod columns;
 mod counters;
 mod discover;
 mod emitter;
+mod endings;
 mod found;
 mod gpus;
 mod markers;
@@ -24,6 +25,7 @@ use anyhow::{Result, bail};
 use rooftrace_format::Event;
 
 pub use columns::Kind;
+pub use endings::{named_format, refuse_named_format};
 pub use output::Output;
 pub use progress::Progress;
 pub use run::Run;

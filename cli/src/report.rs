@@ -30,7 +30,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::ceilings::Source;
-use crate::import::{Inputs, Output, say};
+use crate::import::{Inputs, Output, refuse_named_format, say};
 use query::Query;
 use table::Layout;
 
@@ -89,9 +89,13 @@ enum Format {
     Svg,
 }
 
-/// The format that the ending of a file's name asks for.
-pub fn format_of<F: clap::ValueEnum>(output: Option<&Path>) -> Option<F> {
-    F::from_str(output?.extension()?.to_str()?, true).ok()
+/// The format that was given, or else the one that the ending of the file's name asks for.
+pub fn format_of<F: clap::ValueEnum>(given: Option<F>, output: Option<&Path>) -> Result<Option<F>> {
+    let format = given.or_else(|| F::from_str(output?.extension()?.to_str()?, true).ok());
+    if let (None, Some(path)) = (&format, output) {
+        refuse_named_format::<F>(path)?;
+    }
+    Ok(format)
 }
 
 /// The most rows to show, given `--top`.
@@ -102,7 +106,7 @@ pub fn max_rows(top: Option<usize>, default: Option<usize>) -> usize {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let format = args.format.or(format_of(args.output.as_deref()));
+    let format = format_of(args.format, args.output.as_deref())?;
     let format = format.unwrap_or(Format::Table);
     let run = args.inputs.select()?;
     let mut out = Output::create(

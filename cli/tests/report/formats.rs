@@ -148,3 +148,21 @@ fn formats_for_people_keep_phases_apart_unless_told_otherwise() {
     assert!(shown("table", &[]).contains(" 777 "));
     assert!(shown("table", &["--split", "none"]).contains(" 389 "));
 }
+
+#[test]
+fn a_name_that_promises_another_format_needs_the_format_given() {
+    let folder = Recording::new().launch("k", 1000, &[]).saved();
+    for (command, name) in [
+        (&["diff", "t.pftrace", "t.pftrace"][..], "d.html"),
+        (&["report", "t.pftrace"], "r.PARQUET"),
+        (&["export", "t.pftrace"], "x.json"),
+    ] {
+        let args = [command, &["-o", name]].concat();
+        folder.refuse(&args, &[name, "--format", "csv"]);
+        assert!(!folder.path(name).exists());
+        folder.succeed(&[&args[..], &["--format", "csv"]].concat());
+        assert!(folder.text(name).contains(','));
+    }
+    folder.succeed(&["report", "t.pftrace", "-o", "r.txt"]);
+    folder.succeed(&["export", "t.pftrace", "-o", "folder.json/"]);
+}

@@ -15,6 +15,8 @@ public:
     explicit Op(const char *name) noexcept : token_(rooftrace_op_begin(name)) {}
     Op(const char *name, rooftrace_cost cost) noexcept
         : token_(rooftrace_op_begin_costed(name, cost)) {}
+    // A template, so that a braced list that fits both is a cost.
+    template <class = void>
     Op(const char *name, rooftrace_work work) noexcept : Op(name, rooftrace_work_cost(work)) {}
     Op(const char *name, rooftrace_cost cost, std::initializer_list<uint64_t> dims,
        const char *shape = nullptr) noexcept

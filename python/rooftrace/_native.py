@@ -108,6 +108,8 @@ def library() -> Library:
 def check(status: int) -> None:
     if status != 0:
         message = library().last_error().decode(errors="replace")
+        # The library speaks of Rust's and C's names.
+        message = message.replace("`start`", "`profile`").replace("rooftrace_start", "`profile`")
         raise Error(message, ERROR_KINDS.get(status, "other"))
 
 

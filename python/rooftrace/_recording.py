@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 from rooftrace._errors import Error
 from rooftrace._native import RawOpSummary, RawSummary, check, library
-from rooftrace._report import Path, Report, report
+from rooftrace._report import Path, Report, ReportOptions, report
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -101,12 +101,12 @@ class Recording:
             raise Error("the recording failed, so it has no results", "not_recording")
         return self._final
 
-    def report(self) -> Report:
-        """The report on this process's trace. `rooftrace.report` has filters, and reads folders."""
+    def report(self, **options: Unpack[ReportOptions]) -> Report:
+        """The report on this process's trace, with the options of `rooftrace.report`."""
         trace = self.summary().trace
         if trace is None:
             raise Error("this process has not used a GPU, so it has no trace", "nothing_recorded")
-        return report(trace)
+        return report(trace, **options)
 
 
 def profile(output: Path | None = None, **options: Unpack[Options]) -> Recording:

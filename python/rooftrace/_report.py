@@ -11,7 +11,7 @@ from typing import Any, Literal, TypedDict, cast
 from rooftrace._errors import Error
 from rooftrace._files import command_path
 
-Facet = Literal["shape", "phase", "gpu", "rank"]
+Facet = Literal["shape", "phase", "gpu", "rank", "none"]
 Path = str | os.PathLike[str]
 
 
@@ -76,6 +76,17 @@ class Report(TypedDict):
     copies: list[dict[str, Any]]
     kernels: list[Row]
     ops: list[Row]
+
+
+class ReportOptions(TypedDict, total=False):
+    """The options of `report`."""
+
+    run: str | None
+    split: Facet | Iterable[Facet]
+    name: str | Iterable[str]
+    phase: str | Iterable[str]
+    gpu: int | Iterable[int]
+    ceilings: Path | None
 
 
 def report(

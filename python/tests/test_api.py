@@ -3,6 +3,7 @@
 import importlib.metadata
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -39,6 +40,8 @@ WORKLOAD = """
     assert recording.summary().dispatches == 7 and "ffn" in str(recording.summary())
     assert {op.name: op.flops for op in recording.summary().ops}["norm"] is None
     assert by_name(recording.report())["ffn"]["calls"] == 3
+    [row] = recording.report(split="phase", name="ffn", phase="decode")["ops"]
+    assert (row["name"], row["phase"]) == ("ffn", "decode")
 """
 
 
@@ -117,6 +120,12 @@ def test_failures_name_their_cause_and_leave_nothing_behind(script):
     except KeyError:
         assert not rooftrace.is_active()
     """)
+
+
+def test_a_fix_names_pythons_own_function():
+    source = "import rooftrace; rooftrace.summary()"
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    assert "call `profile` first" in done.stderr
 
 
 def test_a_late_start_fails_unless_it_was_prepared(script):

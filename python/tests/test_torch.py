@@ -89,7 +89,9 @@ def test_a_transformers_flops_are_those_of_pytorchs_counter(recorded, transforme
         assert fused[f"{FUSED}_backward"]["flops"] == forward * 5 // 2
 
 
-def test_the_gpus_attention_and_convolutions_match_the_counter_too(recorded):
+def test_the_gpus_attention_and_convolutions_match_the_counter_too(recorded, monkeypatch):
+    # Only meta tensors can run the GPU's operators here.
+    monkeypatch.setattr("rooftrace.torch._mode._is_meta", lambda *_: False)
     query = torch.empty(2, 8, 16, 64, dtype=torch.bfloat16, device="meta")
     key = torch.empty(2, 8, 48, 64, dtype=torch.bfloat16, device="meta")
     image, weight = torch.ones(2, 4, 9, 9), torch.ones(4, 2, 3, 3)
@@ -137,6 +139,49 @@ def test_bytes_are_those_that_must_move(recorded):
     }
     [row] = recorded(lambda: two @ table.T, split="shape")
     assert (row["shape"], row["precisions"]) == ("bfloat16 2x16 16x1000", ["bf16"])
+
+
+@pytest.mark.filterwarnings("ignore:index_reduce")
+def test_updates_touch_only_their_rows_and_random_fills_read_nothing(recorded):
+    table, rows, four = torch.ones(1000, 16), torch.tensor([1, 5, 7, 9]), torch.ones(4, 16)
+    places, large = rows[:, None].repeat(1, 16), torch.ones(1000, 16)
+
+    def step():
+        table.index_add_(0, rows, four)
+        table.index_reduce_(0, rows, four, "amax")
+        table.index_fill_(0, rows, 2)
+        table.index_put_((rows,), four, accumulate=True)
+        table.put_(places, four)
+        table.scatter_add_(0, places, large)
+        table.scatter_reduce_(0, places, four, "sum")
+        table.scatter_(0, places, 2)
+        torch.rand_like(table)
+        table.normal_()
+
+    assert {name: (op["flops"], op["bytes"]["memory"]) for name, op in recorded(step).items()} == {
+        "aten::index_add_": (64, 32 + 3 * 256),
+        "aten::index_reduce_": (64, 32 + 3 * 256),
+        "aten::index_fill_": (0, 32 + 256),
+        "aten::index_put_": (64, 32 + 3 * 256),
+        "aten::put_": (0, 512 + 2 * 256),
+        "aten::scatter_add_": (64, 512 + 3 * 256),
+        "aten::scatter_reduce_": (64, 512 + 3 * 256),
+        "aten::scatter_": (0, 512 + 256),
+        "aten::rand_like": (None, 64_000),
+        "aten::normal_": (None, 64_000),
+    }
+
+
+def test_meta_tensors_get_no_op(recorded):
+    real = torch.ones(4, 4)
+
+    def step():
+        with torch.device("meta"):
+            layer = torch.nn.Linear(4, 4, bias=False)
+        layer(real.to("meta") + torch.ones(4, device="meta"))
+        real @ real
+
+    assert {name: op["calls"] for name, op in recorded(step).items()} == {"aten::mm": 1}
 
 
 @torch.library.custom_op("example::paged", mutates_args=())

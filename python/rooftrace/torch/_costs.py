@@ -142,6 +142,56 @@ def _scatter(call: Call) -> Cost:
     return Cost(0, _bytes([operands, operands[-1]]))
 
 
+def _update(call: Call, values: int, read: int, accumulates: bool) -> Cost:
+    """So many values of the first operand change, for `read` bytes of indices and sources."""
+    target = call.args[0]
+    changed = values * target.element_size()
+    if not accumulates:
+        return Cost(0, read + changed)
+    precision: Precision = "f64" if target.dtype == torch.float64 else "f32"
+    return Cost(values * target.is_floating_point(), read + 2 * changed, precision)
+
+
+def _accumulate_rows(call: Call) -> Cost:
+    """Only the chosen rows are read and written back."""
+    return _update(call, call.args[3].numel(), _bytes(call.args[1:]), accumulates=True)
+
+
+def _fill_rows(call: Call) -> Cost:
+    target, dimension, index = call.args[:3]
+    row = target.numel() // max(target.shape[dimension], 1) if target.dim() else 1
+    return _update(call, index.numel() * row, _bytes(call.args[1:]), accumulates=False)
+
+
+def _scatter_values(accumulates: bool) -> Formula:
+    """Each index moves one value, however large the source is."""
+
+    def formula(call: Call) -> Cost:
+        index, source = call.args[2:4]
+        read = _stored_bytes(index)
+        if isinstance(source, Tensor):
+            read += min(_stored_bytes(source), index.numel() * source.element_size())
+        return _update(call, index.numel(), read, accumulates or "reduce" in call.kwargs)
+
+    return formula
+
+
+def _put(call: Call) -> Cost:
+    index, source = call.args[1:3]
+    accumulates = any(call.args[3:4])
+    return _update(call, index.numel(), _bytes([index, source]), accumulates)
+
+
+def _index_put(call: Call) -> Cost:
+    if any(call.args[3:4]):
+        return _update(call, call.args[2].numel(), _bytes(call.args[1:]), accumulates=True)
+    return _scatter(call)
+
+
+def _random(call: Call) -> Cost:
+    return Cost(None, _overwrite(call).bytes)
+
+
 def _bytes_only(call: Call) -> Cost:
     return Cost(None, _all_bytes(call))
 
@@ -158,7 +208,15 @@ _FAMILIES: list[tuple[Formula, str]] = [
     (_overwrite, "copy_ fill_ zero_ zeros ones full arange zeros_like ones_like full_like"),
     (_overwrite, "new_zeros new_ones new_full"),
     (_gather, "embedding index index_select gather take"),
-    (_scatter, "index_put_ _index_put_impl_ index_copy_ scatter_"),
+    (_random, "rand_like randn_like randint_like normal_ uniform_ bernoulli_ random_"),
+    (_random, "exponential_ geometric_ cauchy_ log_normal_"),
+    (_scatter, "index_copy_"),
+    (_index_put, "index_put_ _index_put_impl_"),
+    (_put, "put_"),
+    (_fill_rows, "index_fill_"),
+    (_accumulate_rows, "index_add_ index_reduce_"),
+    (_scatter_values(accumulates=False), "scatter_"),
+    (_scatter_values(accumulates=True), "scatter_add_ scatter_reduce_"),
 ]
 _BY_NAME = {name: formula for formula, names in _FAMILIES for name in names.split()}
 _POINTWISE = _per_value(1, of_result=True)

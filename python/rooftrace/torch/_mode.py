@@ -117,7 +117,7 @@ class ops(TorchDispatchMode):
             # Inference mode leaves `linear` and the like whole. This is the kernel that would run.
             with self:
                 return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
-        if operator.is_idle:
+        if operator.is_idle or _is_meta(args, kwargs):
             return func(*args, **kwargs)
 
         token = native.op_begin_shaped(operator.encoded_name, None, 0, _shapes(args), _NO_COST)
@@ -145,6 +145,14 @@ def _is_tracing() -> bool:
     return torch._C._len_torch_dispatch_stack() > 0 and any(
         torch._C._get_dispatch_mode(key) is not None for key in _TRACING_MODES
     )
+
+
+def _is_meta(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Meta tensors have shapes but no data, so nothing is launched for them."""
+    device = kwargs.get("device")
+    if isinstance(device, torch.device):
+        return device.type == "meta"
+    return any(tensor.is_meta for tensor in tensors(args))
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:

@@ -156,6 +156,13 @@ pub fn some_of(names: impl IntoIterator<Item = String>) -> String {
     }
 }
 
+/// Each once, although a split gives a name several rows.
+fn names_of<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
+    let mut seen = HashSet::default();
+    let names = rows.into_iter().map(|row| short_name(&row.key.name));
+    some_of(names.filter(|name| seen.insert(name.clone())))
+}
+
 fn incomplete(summary: &Summary) -> Option<String> {
     let unended = summary.processes.iter().filter(|process| !process.ended);
     let cause = match some_of(unended.map(|process| process.worker.label())).as_str() {
@@ -290,9 +297,12 @@ fn above_roof(summary: &Summary) -> Option<String> {
         true => "Either the declared cost is too high, or the data came from a cache",
         false => "Traffic beyond L2 includes hits in the Infinity Cache, which outruns memory",
     };
-    let mut names: Vec<_> = above.iter().map(|row| short_name(&row.key.name)).collect();
-    names.dedup();
-    (!above.is_empty()).then(|| format!("above the roof: {}. {cause}", some_of(names)))
+    (!above.is_empty()).then(|| {
+        format!(
+            "above the roof: {}. {cause}",
+            names_of(above.iter().copied())
+        )
+    })
 }
 
 /// Only where it concerns a hundredth of the GPU time and a tenth of the row's.
@@ -301,9 +311,7 @@ fn uneven_estimates(summary: &Summary) -> Option<String> {
         row.uneven_ns > (summary.time.duration_ns / 100).max(row.time.duration_ns / 10)
     };
     let rows = summary.rows(summary.by()).iter().filter(matters);
-    let mut seen = HashSet::default();
-    let names = rows.map(|row| short_name(&row.key.name));
-    let names = some_of(names.filter(|name| seen.insert(name.clone())));
+    let names = names_of(rows);
     (!names.is_empty()).then(|| {
         format!(
             "the estimates for {names} rest on like dispatches whose durations differ widely, so \

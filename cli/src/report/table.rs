@@ -110,9 +110,12 @@ fn write_rows(summary: &Summary, layout: Layout, out: &mut dyn Write) -> io::Res
         if !hidden.is_empty() {
             writeln!(out, "--top 0 lists every row.")?;
         }
-        if !idle.is_empty() {
-            let mut names: Vec<_> = idle.iter().map(|row| &row.key.name).collect();
-            names.dedup();
+        // An op may be idle in one phase and busy in another.
+        let busy = shown.iter().chain(hidden).map(|row| &row.key.name);
+        let mut named: foldhash::HashSet<_> = busy.collect();
+        let names = idle.iter().map(|row| &row.key.name);
+        let names: Vec<_> = names.filter(|&name| named.insert(name)).collect();
+        if !names.is_empty() {
             let names = notes::some_of(names.iter().map(|name| labels::shorten(by, name)));
             writeln!(out, "Ops that launched no kernel of their own: {names}.")?;
         }

@@ -166,3 +166,24 @@ fn a_name_that_promises_another_format_needs_the_format_given() {
     folder.succeed(&["report", "t.pftrace", "-o", "r.txt"]);
     folder.succeed(&["export", "t.pftrace", "-o", "folder.json/"]);
 }
+
+#[test]
+fn an_op_in_several_phases_is_named_once_below_the_table() {
+    let mut recording = Recording::new();
+    for (phase, bytes) in [("prefill", 1 << 30), ("decode", 1 << 40)] {
+        recording.phase = phase;
+        recording.call("a", bf16(0, bytes), "k", 9000);
+        recording.call("b", bf16(0, 2 * bytes), "k", 9000);
+    }
+    recording.phase = "idle";
+    let (class, calls) = (recording.class("a", None), 1);
+    let change = rooftrace_format::ClassChange {
+        class,
+        calls,
+        ..Default::default()
+    };
+    recording.add(rooftrace_format::Event::ClassChange(&change));
+    let (table, _) = recording.saved().succeed(&["report", "."]);
+    assert!(table.contains("above the roof: b, a. "), "{table}");
+    assert!(!table.contains("launched no kernel"), "{table}");
+}

@@ -41,7 +41,7 @@ fn browse(folder: &Folder) -> Option<Value> {
     if !works(&browser, &["--version"]) {
         return skip("chromium is not installed");
     }
-    folder.succeed(&["report", ".", "-o", "report.html"]);
+    folder.succeed(&["report", ".", "--split", "none", "-o", "report.html"]);
     folder.succeed(&["report", ".", "--by", "kernel", "-o", "plot.svg"]);
     let plot = json!(folder.text("plot.svg"))
         .to_string()
@@ -135,5 +135,5 @@ fn the_page_plots_sorts_and_filters_and_names_stay_text() {
         [2, 0, 0]
     );
     assert_eq!(seen["was_injected"], false);
-    assert_eq!(seen["svg_titles"], json!([SCRIPT]));
+    assert_eq!(seen["svg_titles"], json!([format!("{SCRIPT} [decode]")]));
 }

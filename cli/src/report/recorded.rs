@@ -254,8 +254,8 @@ impl Recorded {
         let class = &mut self.classes[op.class as usize];
         class.is_continued |= op.role == OpRole::Continuation;
         if op.role == OpRole::Call {
-            let has_work = op.flops.max(op.bytes) > Some(0);
-            class.idle_calls += u64::from(has_work && op.launches.is_empty());
+            let has_work = || op.flops.max(op.bytes) > Some(0);
+            class.idle_calls += u64::from(op.launches.is_empty() && has_work());
             class.calls = class.calls.saturating_add(1);
             for (declared, amount) in [(&mut class.flops, op.flops), (&mut class.bytes, op.bytes)] {
                 declared.add(amount.unwrap_or(0).into(), amount.is_some().into());

@@ -6,10 +6,11 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rooftrace::internal::control::socket_path;
+use rooftrace::internal::parse_duration;
 use rooftrace_format::printable;
 
 /// Start, stop or inspect recording in a running process and its workers
@@ -22,6 +23,10 @@ pub struct Args {
 
     #[arg(value_parser = ["start", "stop", "status"])]
     action: String,
+
+    /// How long to wait for a process that has not yet opened a GPU
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = time)]
+    wait: Duration,
 }
 
 const EXAMPLES: &str = "Examples:
@@ -31,6 +36,13 @@ const EXAMPLES: &str = "Examples:
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: u64 = 64 << 10;
+
+/// A shell's child needs this long to become `rooftrace run`.
+const EXEC_GRACE: Duration = Duration::from_millis(500);
+
+fn time(text: &str) -> Result<Duration, &'static str> {
+    parse_duration(text).ok_or("give a time such as 500ms, 30s or 5m")
+}
 
 fn parent_of(pid: u32) -> Option<u32> {
     let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
@@ -95,15 +107,18 @@ fn ask(mut socket: UnixStream, action: &str) -> Result<String> {
     }
 }
 
+/// Whether it is the launcher, or has one of the libraries.
+fn has_rooftrace(pid: &u32) -> bool {
+    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    let is_ours = |line: &str| line.contains("/librooftrace") || line.ends_with("/rooftrace");
+    *pid != std::process::id() && String::from_utf8_lossy(&maps).lines().any(is_ours)
+}
+
 fn why_refused(root: u32, family: &[u32], owner: u32) -> String {
-    let has_library = |pid: &u32| {
-        let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
-        String::from_utf8_lossy(&maps).contains("librooftrace")
-    };
     let user = rustix::process::geteuid();
     if owner != user.as_raw() && !user.is_root() {
         format!("process {root} belongs to user {owner}\n  fix: run this command as that user")
-    } else if family.iter().any(has_library) {
+    } else if family.iter().any(has_rooftrace) {
         format!(
             "process {root} has rooftrace loaded, but neither it nor a worker is recording yet\n  \
              fix: try again once it has opened a GPU; if it has a private /tmp, run this command inside"
@@ -117,13 +132,25 @@ fn why_refused(root: u32, family: &[u32], owner: u32) -> String {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let owner = owner_of(args.pid).with_context(|| format!("there is no process {}", args.pid))?;
-    let family = family(args.pid);
-    let answer_of = |&pid: &u32| Some((pid, ask(connect(pid)?, &args.action)));
-    let answers: Vec<_> = family.iter().filter_map(answer_of).collect();
-    if answers.is_empty() {
-        bail!("{}", why_refused(args.pid, &family, owner));
-    }
+    let start = Instant::now();
+    let answers = loop {
+        let owner =
+            owner_of(args.pid).with_context(|| format!("there is no process {}", args.pid))?;
+        let family = family(args.pid);
+        let answer_of = |&pid: &u32| Some((pid, ask(connect(pid)?, &args.action)));
+        let answers: Vec<_> = family.iter().filter_map(answer_of).collect();
+        if !answers.is_empty() {
+            break answers;
+        }
+        let patience = match family.iter().any(has_rooftrace) {
+            true => args.wait,
+            false => args.wait.min(EXEC_GRACE),
+        };
+        if start.elapsed() >= patience {
+            bail!("{}", why_refused(args.pid, &family, owner));
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    };
     let mut status = ExitCode::SUCCESS;
     for (pid, answer) in answers {
         match answer {

@@ -12,6 +12,7 @@ pub mod like_samples;
 mod markup;
 pub mod notes;
 pub mod query;
+mod ranks;
 mod recorded;
 pub mod row;
 mod scope;
@@ -166,7 +167,8 @@ pub fn print_short(paths: &[PathBuf], out: &mut dyn Write) -> Result<Totals> {
     let run = Inputs::from_paths(paths.to_vec()).select()?;
     let query = Query::default().split_by_phase_by_default();
     let groupings = query.split().groupings();
-    let summary = tally::summarise(&run, &query, &groupings, &Source::from_env())?;
+    let mut summary = tally::summarise(&run, &query, &groupings, &Source::from_env())?;
+    summary.is_part_of_run = true;
     let totals = Totals {
         dispatches: summary.time.dispatches + summary.warm_up_dispatches,
     };

@@ -206,7 +206,7 @@ fn why_nothing(has_opened_gpu: bool, settings: &Settings, program: &OsStr) -> St
         format!(
             "{program} never started HIP or HSA where rooftrace could see it\n  fix: check that it \
              uses an AMD GPU, is linked dynamically, and passes LD_PRELOAD on to its workers; \
-             `rooftrace doctor -- {program}` says more"
+             `rooftrace doctor -- CMD...` says more"
         )
     } else if settings.starts_paused() {
         "recording began paused, and no kernel ran while it was on\n  fix: shorten the delay, or \
@@ -214,8 +214,8 @@ fn why_nothing(has_opened_gpu: bool, settings: &Settings, program: &OsStr) -> St
             .into()
     } else {
         format!(
-            "{program} opened a GPU, but no kernel finished while recording was on\n  fix: check \
-             that it runs its work on the GPU, and that it is not ended at once"
+            "{program} opened a GPU, but launched no kernel, or was ended before one was written\n  \
+             fix: check that it runs its work on the GPU; `_exit` and signals lose the last 250 ms"
         )
     }
 }

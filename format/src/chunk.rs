@@ -114,6 +114,26 @@ impl<R: Read> ChunkReader<R> {
 
     /// Moves to the next whole chunk. False if there is none.
     pub fn advance(&mut self) -> Result<bool, ReadError> {
+        match self.read_chunk() {
+            Err(ReadError::Corrupt { .. }) if self.ends_in_zeros()? => {
+                self.was_cut = true;
+                Ok(false)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// After a power cut, a file may have its length but not its last blocks.
+    fn ends_in_zeros(&mut self) -> io::Result<bool> {
+        let mut is_zero = self.frame.iter().rev().take(4).all(|&byte| byte == 0);
+        while is_zero && !self.frame.is_empty() {
+            self.fill_frame(1 << 16)?;
+            is_zero = self.frame.iter().all(|&byte| byte == 0);
+        }
+        Ok(is_zero)
+    }
+
+    fn read_chunk(&mut self) -> Result<bool, ReadError> {
         self.packets_len = 0;
         if self.next_offset == 0 && !self.read_signature()? {
             return Ok(false);

@@ -59,6 +59,9 @@ pub struct Process {
     /// The events came from the simulated ROCm, not from a GPU.
     #[prost(bool, tag = "10")]
     pub simulated: bool,
+    /// How many ranks the launcher started; 0 if unknown.
+    #[prost(uint32, tag = "11")]
+    pub rank_count: u32,
 }
 
 /// A GPU, or a partition of one. A zero is unknown.

@@ -304,6 +304,22 @@ fn a_file_cut_at_any_byte_gives_its_whole_chunks() {
 }
 
 #[test]
+fn a_tail_of_zeros_is_a_cut_unless_data_follows_it() {
+    let written = small_trace();
+    let (end, event_count) = written.flushes[0];
+    for kept in [end, end + 12] {
+        let mut bytes = [&written.bytes[..kept], &[0; 70_000]].concat();
+        let (events, cut) = read(&bytes);
+        assert_eq!(
+            (&events[..], cut.unwrap()),
+            (&written.events[..event_count], true)
+        );
+        bytes.push(1);
+        assert!(read(&bytes).1.is_err());
+    }
+}
+
+#[test]
 fn a_flipped_bit_is_an_error_or_changes_nothing() {
     let written = small_trace();
     for bit in 0..written.bytes.len() * 8 {

@@ -7,13 +7,13 @@ use rooftrace_format::Process;
 use crate::{os, text};
 
 /// The more specific launcher comes first: torchrun may run under Slurm.
-const RANK_VARIABLES: [&str; 6] = [
-    "RANK",
-    "OMPI_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "SLURM_PROCID",
+const RANK_AND_COUNT_VARIABLES: [(&str, &str); 6] = [
+    ("RANK", "WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMIX_RANK", "SLURM_STEP_NUM_TASKS"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 ];
 
 fn variable(name: &str) -> Option<String> {
@@ -80,12 +80,14 @@ pub fn is_interactive_shell() -> bool {
 pub fn describe_process(run_id: String) -> Process {
     let program = env::current_exe().ok();
     let program = program.as_ref().and_then(|path| path.file_name());
+    let number = |name| variable(name)?.trim().parse::<u32>().ok();
+    let ranks = (RANK_AND_COUNT_VARIABLES.into_iter())
+        .find_map(|(rank, count)| Some((number(rank)?, number(count).unwrap_or(0))));
     Process {
         pid: std::process::id(),
         host: os::host_name(),
-        rank: RANK_VARIABLES
-            .iter()
-            .find_map(|name| variable(name)?.trim().parse().ok()),
+        rank: ranks.map(|ranks| ranks.0),
+        rank_count: ranks.map_or(0, |ranks| ranks.1),
         run_id,
         program: program.unwrap_or_default().to_string_lossy().into(),
         start_ns: os::boot_ns(),

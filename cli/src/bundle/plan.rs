@@ -47,7 +47,15 @@ impl<'a> Plan<'a> {
         // The folder may have an SDK already, and still lack what was installed with it.
         let installed = query.search(SDK).resolve();
         query.bundle = Some(&folder.libraries);
-        let sdk = query.search(SDK).resolve()?;
+        let sdk = query.search(SDK).resolve().map_err(|error| {
+            let fix =
+                "install rocprofiler-sdk from ROCm 7.0 or later, or name an install with --sdk";
+            let is_missing = explicit_sdk.is_none() && error.fix().contains("rooftrace bundle");
+            anyhow::anyhow!(match is_missing {
+                true => error.to_string().replace(error.fix(), fix),
+                false => error.to_string(),
+            })
+        })?;
         plan.add_library(&sdk)?;
 
         for (stem, source) in [

@@ -1,6 +1,7 @@
 //! Environment variables that change what is recorded.
 
 use std::env;
+use std::path::Path;
 
 use rooftrace::Options;
 use rooftrace::internal::Settings;
@@ -87,14 +88,27 @@ const SUSPECTS: [Suspect; 13] = [
 ];
 const SERIALISES: &str = "waits for each kernel, so the timeline shows gaps";
 
+/// Tries the nearest folder that exists, so that nothing is left behind.
+fn check_output(folder: &Path) -> Result<(), String> {
+    let nearest = folder.ancestors().find(|path| path.exists());
+    let probe = tempfile::tempdir_in(nearest.unwrap_or(folder));
+    probe.map(drop).map_err(|error| {
+        format!(
+            "no trace can be written in {}: {}\n  fix: name a writable folder with -o or ROOFTRACE_OUTPUT",
+            folder.display(),
+            error.kind()
+        )
+    })
+}
+
 pub fn examine(list: &mut Checklist) {
     let unknown = Settings::unknown_variables();
     for warning in &unknown {
         list.warn(Topic::Variables, warning, "correct its name, or unset it");
     }
     let mut is_clean = unknown.is_empty();
-    if let Err(error) = Settings::resolve(&Options::new()) {
-        let text = error.to_string();
+    let checked = Settings::resolve(&Options::new()).map_err(|error| error.to_string());
+    if let Err(text) = checked.and_then(|settings| check_output(&settings.output)) {
         let (cause, fix) = text.split_once("\n  fix: ").unwrap_or((&text, "unset it"));
         list.fail(Topic::Variables, cause, fix);
         is_clean = false;

@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use rooftrace_format::{Event, Reader};
 use rustix::fs::{AtFlags, CWD, linkat};
 use tempfile::TempPath;
 
@@ -66,6 +67,15 @@ fn path_of(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
+/// A trace that still has the name that its process gave it. A merged one may be replaced.
+fn is_recording(path: &Path) -> bool {
+    let Ok(mut reader) = File::open(path).map(Reader::new) else {
+        return false;
+    };
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    matches!(reader.next_event(), Ok(Some(Event::Process(process))) if name.contains(&format!("_{}.", process.pid)))
+}
+
 impl Output {
     /// `-` is standard output. Devices and pipes are written directly.
     pub fn create(path: &Path, inputs: &[&Path]) -> Result<Self> {
@@ -93,6 +103,12 @@ impl Output {
             }
             if old.is_dir() {
                 bail!("{} is a folder; give -o the name of a file", path.display());
+            }
+            if old.is_file() && is_recording(path) {
+                bail!(
+                    "{} is a recorded trace; give -o another name",
+                    path.display()
+                );
             }
             // Renaming would replace even a read-only file, so ask for the right to write it.
             let file = File::options()

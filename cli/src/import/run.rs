@@ -196,5 +196,11 @@ fn read_trace(
             visit(event)?;
         }
     }
+    if empty {
+        progress.say(&format!(
+            "{} was cut off before its first event",
+            path.display()
+        ));
+    }
     Ok(reader.was_cut() || empty)
 }

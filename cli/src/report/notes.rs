@@ -34,6 +34,7 @@ pub fn labelled(notes: Vec<String>, warnings: Vec<String>) -> Vec<(&'static str,
 /// The warnings that hold even where no cost or roof is shown.
 pub fn doubts_about_times(summary: &Summary) -> Vec<String> {
     let mut warnings = Vec::from_iter(incomplete(summary));
+    warnings.extend(super::ranks::warnings(summary));
     warnings.extend(losses(summary));
     warnings.extend(summary.recorded_warnings.iter().cloned());
     for (&cause, time) in &summary.unattributed {

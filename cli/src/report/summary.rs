@@ -13,6 +13,8 @@ use super::row::{Row, Time, Worker, ratio};
 
 #[derive(Default)]
 pub struct Summary {
+    /// It covers only the processes of one launcher, so other ranks may rightly be absent.
+    pub is_part_of_run: bool,
     pub run: String,
     pub query: Query,
     pub processes: Vec<ProcessSummary>,

@@ -56,6 +56,52 @@ fn a_new_run_is_not_mixed_with_an_old_one() {
 }
 
 #[test]
+fn missing_and_repeated_ranks_are_named() {
+    let sandbox = Sandbox::new()
+        .env("WORLD_SIZE", "3")
+        .env("ROOFTRACE_RUN_ID", "job");
+    let warnings_after = |rank| {
+        let run = sandbox
+            .under_run(&[], "launch k")
+            .env("RANK", rank)
+            .outcome()
+            .expect_success();
+        assert!(
+            !run.stderr.contains("warning"),
+            "a rank's own report expects no other: {run}"
+        );
+        sandbox.report()["warnings"].to_string()
+    };
+    assert!(warnings_after("0").contains("only 1 of 3 ranks"));
+    assert!(warnings_after("2").contains("only 2 of 3 ranks"));
+    assert_eq!(warnings_after("1"), "[]");
+    assert!(warnings_after("2").contains("several traces have rank 2,"));
+}
+
+#[test]
+fn no_command_overwrites_a_recording() {
+    let sandbox = Sandbox::new();
+    sandbox.record("launch k").expect_success();
+    sandbox
+        .under_run(&["-o", "other"], "launch k")
+        .outcome()
+        .expect_success();
+    let trace = sandbox.trace_file();
+    sandbox
+        .rooftrace(&["merge", "other", "-o"])
+        .arg(trace)
+        .outcome()
+        .expect_code(1)
+        .expect_message("is a recorded trace");
+    for _ in 0..2 {
+        sandbox
+            .rooftrace(&["merge", "other", "-o", "all.pftrace"])
+            .outcome()
+            .expect_success();
+    }
+}
+
+#[test]
 fn the_ranks_of_mpirun_form_one_run_and_one_timeline() {
     let Some(mpirun) = tool("mpirun") else { return };
     let sandbox = Sandbox::new()

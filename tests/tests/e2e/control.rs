@@ -60,6 +60,18 @@ fn ctl_starts_and_stops_a_process_and_its_worker() {
 }
 
 #[test]
+fn ctl_waits_for_a_program_that_is_still_starting() {
+    let sandbox = Sandbox::new();
+    let mut run = sandbox
+        .under_run(&["--paused"], "sleep 300; init; await-line; launch k")
+        .start();
+    ctl(&sandbox, run.pid(), "start").expect_success();
+    run.send_line();
+    run.finish().expect_success();
+    assert_eq!(sandbox.trace().dispatches.len(), 1);
+}
+
+#[test]
 fn an_unprepared_process_is_refused_with_the_fix() {
     let sandbox = Sandbox::new();
     for (mut command, reason) in [
@@ -74,7 +86,15 @@ fn an_unprepared_process_is_refused_with_the_fix() {
     ] {
         let mut running = command.start();
         running.read_line();
-        ctl(&sandbox, running.pid(), "start")
+        sandbox
+            .rooftrace(&[
+                "ctl",
+                &running.pid().to_string(),
+                "start",
+                "--wait",
+                "100ms",
+            ])
+            .outcome()
             .expect_code(1)
             .expect_message(reason);
         running.finish().expect_success();
@@ -89,7 +109,10 @@ fn a_delay_and_a_duration_open_one_window() {
     let sandbox = Sandbox::new();
     let script = "init; say ready; thread; forever; range r; launch k; end; sleep 2; end; end; await-line; launch late; _exit 0";
     let mut run = sandbox
-        .under_run(&["--delay", "100ms", "--duration", "0.3"], script)
+        .under_run(
+            &["--paused", "--delay", "100ms", "--duration", "0.3"],
+            script,
+        )
         .start();
     run.read_line();
     let markers = eventually("the window to close", || {

@@ -55,7 +55,7 @@ fn a_run_without_a_dispatch_says_why() {
     sandbox
         .record("init")
         .expect_code(125)
-        .expect_message("no kernel finished");
+        .expect_message("launched no kernel");
     sandbox
         .under_run(&["--paused"], WORK)
         .outcome()
@@ -92,6 +92,16 @@ fn the_preload_library_refuses_to_start_when_it_is_opened_privately() {
         .outcome()
         .expect_code(2)
         .expect_message("name it in LD_PRELOAD");
+}
+
+#[test]
+fn a_variable_that_hides_every_gpu_from_hip_is_named() {
+    let sandbox = Sandbox::new().env("HIP_VISIBLE_DEVICES", "5");
+    for mut command in [sandbox.preloaded(WORK), sandbox.under_run(&[], WORK)] {
+        command
+            .outcome()
+            .expect_message("HIP_VISIBLE_DEVICES=5 hides every GPU");
+    }
 }
 
 #[test]

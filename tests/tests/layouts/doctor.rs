@@ -62,6 +62,18 @@ fn a_sound_install_passes_and_nothing_is_left_behind() {
 }
 
 #[test]
+fn an_output_folder_that_cannot_be_written_fails() {
+    let sandbox = Sandbox::new().env("ROOFTRACE_OUTPUT", "/proc/out");
+    let checks = checklist(&mut on_simulation(&sandbox), 1);
+    expect(
+        &checks,
+        "variables",
+        "failed",
+        "no trace can be written in /proc/out",
+    );
+}
+
+#[test]
 fn a_machine_without_rocm_fails() {
     if machine_without_rocm().is_some() {
         let checks = checklist(&mut Sandbox::new().rooftrace(&["doctor", "--json"]), 1);

@@ -76,6 +76,9 @@ impl Session {
             },
         )?;
         status::send(&Status::Trace(file.path().into()));
+        if let Some(obstacle) = client.hiding_variable() {
+            status::send(&Status::NoGpu(obstacle));
+        }
         let gpus: Vec<_> = client
             .agents
             .iter()
@@ -112,7 +115,7 @@ impl Session {
         if settings.starts_paused() {
             state::set(state::PAUSED);
             mark(MarkerKind::Pause);
-            switch.flips_at_ns = settings.delay.filter(|_| !settings.paused).map(deadline_ns);
+            switch.flips_at_ns = settings.delay.map(deadline_ns);
         } else {
             self.switch_on(&mut switch)?;
         }
@@ -286,6 +289,9 @@ impl Session {
                 "recording was paused throughout",
                 "resume it, or shorten the delay",
             )
+        } else if let Some(obstacle) = self.client.hiding_variable() {
+            let message = format!("no dispatch was recorded: {obstacle}");
+            return Error::new(ErrorKind::NothingRecorded, message);
         } else if !super::IS_GPU_OPEN.load(Relaxed) {
             (
                 "no GPU runtime reported to rocprofiler-sdk",

@@ -207,6 +207,25 @@ impl Client {
         unsafe { (self.sdk.api.flush_buffer)(self.buffer) };
     }
 
+    /// What hides every GPU from HIP. That is no error, since a helper process may want it so.
+    pub fn hiding_variable(&self) -> Option<String> {
+        if self.agents.iter().any(|agent| agent.is_visible_to_hip) {
+            return None;
+        }
+        let names = [
+            "HIP_VISIBLE_DEVICES",
+            "CUDA_VISIBLE_DEVICES",
+            "GPU_DEVICE_ORDINAL",
+        ];
+        let (name, value) = names
+            .into_iter()
+            .find_map(|name| Some((name, std::env::var_os(name)?)))?;
+        Some(format!(
+            "{name}={} hides every GPU\n  fix: unset it, or give it the number of a GPU",
+            value.display()
+        ))
+    }
+
     /// A GPU's number in the trace.
     #[inline]
     pub fn gpu_index(&self, agent: rocprofiler_agent_id_t) -> Option<usize> {

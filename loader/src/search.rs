@@ -400,6 +400,6 @@ pub fn files_of(stem: &str, directory: &Path) -> Vec<PathBuf> {
         .filter(|entry| name::version_of(&entry.file_name(), stem).is_some())
         .map(|entry| entry.path())
         .collect();
-    files.sort_by_key(|path| (name::preference(path, stem), path.clone()));
+    files.sort_unstable_by_key(|path| (name::preference(path, stem), path.clone()));
     files
 }

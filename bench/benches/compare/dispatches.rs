@@ -7,7 +7,7 @@ use prost::Message;
 use rooftrace_tests::{Sandbox, product};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::{median, native, show};
+use crate::{least, native, show, show_rounds};
 
 struct Launcher {
     sandbox: Sandbox,
@@ -84,19 +84,12 @@ impl Launcher {
 /// The runs alternate, so that both meet the same drift of the machine.
 pub fn launch_cost() {
     let launcher = Launcher::new();
-    let pair =
-        |_| [false, true].map(|records| launcher.run(records, 100_000, 2e5, false).launch_ns);
-    let pairs: Vec<_> = (0..15).map(pair).collect();
-    show(
-        "a launch, with a client that does nothing",
-        median(pairs.iter().map(|pair| pair[0])),
-        "ns",
-    );
-    show(
-        "added by rooftrace",
-        median(pairs.iter().map(|pair| pair[1] - pair[0])),
-        "ns",
-    );
+    let pair = |_| [false, true].map(|records| launcher.run(records, 50_000, 2e5, false).launch_ns);
+    let pairs: Vec<_> = (0..31).map(pair).collect();
+    let [idle, recorded] = [0, 1].map(|side| Vec::from_iter(pairs.iter().map(|pair| pair[side])));
+    show_rounds("a launch, with a client that does nothing", &idle);
+    show_rounds("a launch, with rooftrace", &recorded);
+    show("added by rooftrace", least(recorded) - least(idle), "ns");
 }
 
 #[derive(Message)]

@@ -97,8 +97,8 @@ pub fn libraries() {
         let name = library.file_name().expect("a name").to_string_lossy();
         show(
             &format!("{name}, stripped"),
-            stripped.metadata().expect("the copy").len() as f64 / 1e6,
-            "MB",
+            stripped.metadata().expect("the copy").len() as f64 / 1e3,
+            "kB",
         );
         let dynamic = sandbox
             .command("readelf")

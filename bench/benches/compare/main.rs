@@ -62,6 +62,20 @@ fn show(what: &str, value: f64, unit: &str) {
     println!("  {what:<68} {value:>10.2} {unit}");
 }
 
+/// A shared machine slows everything for seconds at a time, so rounds are shown by their best.
+fn show_rounds(what: &str, rounds_ns: &[f64]) {
+    let best_ns = least(rounds_ns.iter().copied());
+    show(
+        what,
+        best_ns,
+        &format!("ns (median round {:.1})", median(rounds_ns.iter().copied())),
+    );
+}
+
+fn least(samples: impl IntoIterator<Item = f64>) -> f64 {
+    samples.into_iter().fold(f64::INFINITY, f64::min)
+}
+
 fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     let mut samples: Vec<f64> = samples.into_iter().collect();
     samples.sort_by(f64::total_cmp);

@@ -8,11 +8,17 @@ use rooftrace::{Cost, Op, Options, Precision};
 use rooftrace_tests::{Run, Sandbox, product};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::{median, native, peers, show};
+use crate::{median, native, peers, show_rounds};
 
 pub const IN_CHILD: &str = "--ops-in-child";
 const BATCH: u64 = 2000;
-const BATCHES: usize = 400;
+const BATCHES: usize = 200;
+const ROUNDS: usize = 11;
+
+/// Passes a figure from a round's process to the benchmark's.
+pub fn tell(what: &str, ns: f64) {
+    println!("{what}\t{ns}");
+}
 
 /// The median over batches, so that a preemption does not count. `between` is not timed.
 pub fn ns_each(mut call: impl FnMut(u64), mut between: impl FnMut()) -> f64 {
@@ -81,32 +87,19 @@ fn ns_each_in_threads(threads: usize) -> f64 {
 }
 
 pub fn in_child() {
-    show(
-        "one read of rooftrace's clock",
-        ns_each(read_clock, || ()),
-        "ns",
-    );
-    show("an empty call", ns_each(empty_call, || ()), "ns");
-    show(
-        "rooftrace, Rust, not recording",
-        ns_each(costed_op, || ()),
-        "ns",
-    );
+    tell("one read of rooftrace's clock", ns_each(read_clock, || ()));
+    tell("an empty call", ns_each(empty_call, || ()));
+    tell("rooftrace, Rust, not recording", ns_each(costed_op, || ()));
     let recording = rooftrace::start(Options::new()).expect("a start on the simulated ROCm");
-    show(
-        "rooftrace, Rust, recording",
-        ns_each(costed_op, flush),
-        "ns",
-    );
+    tell("rooftrace, Rust, recording", ns_each(costed_op, flush));
     for threads in [1, 2, 16] {
-        show(
+        tell(
             &format!("rooftrace, Rust, {threads} at once, by CPU time"),
             ns_each_in_threads(threads),
-            "ns",
         );
     }
     rooftrace::pause();
-    show("rooftrace, Rust, paused", ns_each(costed_op, flush), "ns");
+    tell("rooftrace, Rust, paused", ns_each(costed_op, flush));
     // It launched no kernel, which is an error.
     _ = recording.finish();
     peers::measure();
@@ -117,7 +110,6 @@ pub fn measure() {
     let sandbox_sdk = sandbox.rocm().root();
     let mut child = sandbox.command(std::env::current_exe().expect("the benchmark's path"));
     child.arg(IN_CHILD).env("ROOFTRACE_SDK", sandbox_sdk);
-    print!("{}", child.outcome().expect_success().stdout);
 
     // The linker records the soname, which the build folder lacks.
     let library = sandbox.path().join("librooftrace.so.1");
@@ -129,11 +121,24 @@ pub fn measure() {
         include_str!("c/ops.c"),
         &[&library.to_string_lossy(), &rpath],
     );
-    let figures = native::numbers(sandbox.command(program).env("ROOFTRACE_SDK", sandbox_sdk));
-    show(
-        "rooftrace, C, shared library, not recording",
-        figures[0],
-        "ns",
-    );
-    show("rooftrace, C, shared library, recording", figures[1], "ns");
+
+    let round = |_| {
+        let mut text = child.outcome().expect_success().stdout;
+        let c = native::numbers(sandbox.command(&program).env("ROOFTRACE_SDK", sandbox_sdk));
+        text += &format!("rooftrace, C, shared library, not recording\t{}\n", c[0]);
+        text += &format!("rooftrace, C, shared library, recording\t{}\n", c[1]);
+        _ = std::fs::remove_dir_all(sandbox.output());
+        let figure = |line: &str| {
+            let (what, ns) = line.split_once('\t').expect("a figure");
+            (what.to_owned(), ns.parse().expect("a number"))
+        };
+        text.lines().map(figure).collect()
+    };
+    let rounds: Vec<Vec<(String, f64)>> = (0..ROUNDS).map(round).collect();
+    for (index, (what, _)) in rounds[0].iter().enumerate() {
+        show_rounds(
+            what,
+            &Vec::from_iter(rounds.iter().map(|round| round[index].1)),
+        );
+    }
 }

@@ -8,8 +8,7 @@ use fastrace::collector::{Config, Reporter, SpanRecord};
 use fastrace::prelude::{LocalSpan, Span, SpanContext};
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::ops::ns_each;
-use crate::show;
+use crate::ops::{ns_each, tell};
 
 struct Discard;
 
@@ -81,16 +80,11 @@ fn by_hand_ns() -> f64 {
 
 pub fn measure() {
     fastrace::set_reporter(Discard, Config::default());
-    show(
-        "fastrace, with the cost as properties",
-        fastrace_ns(true),
-        "ns",
-    );
-    show("fastrace, without a cost", fastrace_ns(false), "ns");
-    show(
+    tell("fastrace, with the cost as properties", fastrace_ns(true));
+    tell("fastrace, without a cost", fastrace_ns(false));
+    tell(
         "tracing with tracing-perfetto, writing nowhere",
         tracing_perfetto_ns(),
-        "ns",
     );
-    show("one mutex and hash maps", by_hand_ns(), "ns");
+    tell("one mutex and hash maps", by_hand_ns());
 }

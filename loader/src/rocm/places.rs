@@ -121,12 +121,14 @@ fn spack_siblings(prefix: &Path) -> Vec<PathBuf> {
         return Vec::new();
     };
     let version = |prefix: &Path| shown_name(prefix).rsplit('-').nth(1).map(str::to_owned);
-    let mut siblings = children(tree, |name| {
+    let siblings = children(tree, |name| {
         ["rocprofiler-sdk-", "aqlprofile-", "hsa-amd-aqlprofile-"]
             .iter()
             .any(|p| name.starts_with(p))
     });
-    siblings.sort_by_key(|sibling| version(sibling) != version(prefix));
+    let (mut siblings, others): (Vec<_>, Vec<_>) =
+        (siblings.into_iter()).partition(|sibling| version(sibling) == version(prefix));
+    siblings.extend(others);
     siblings
         .iter()
         .flat_map(|sibling| lib_directories(sibling))

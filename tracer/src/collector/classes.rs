@@ -298,9 +298,9 @@ impl Classes {
                 bytes: known(calls.bytes),
             });
         }
-        summary
-            .ops
-            .sort_by_key(|op| std::cmp::Reverse(op.duration_ns));
+        summary.ops.sort_unstable_by(|a, b| {
+            (b.duration_ns, &a.name, &a.phase).cmp(&(a.duration_ns, &b.name, &b.phase))
+        });
         summary
     }
 }

@@ -1,7 +1,6 @@
 // launches COUNT RATE OPS: launches kernels at RATE a second, each in an op if OPS is 1.
 // Prints the median ns of a launch, the rate reached, the peak MiB and the time of leaving `main`.
 #include <stdio.h>
-#include <sys/resource.h>
 
 #include "rocsim.h"
 #include "rooftrace.h"
@@ -15,6 +14,16 @@
 enum { KERNELS = 16, BATCH = 100, SAMPLES = 4096 };
 
 static void sleep_ns(double ns) { nanosleep(&(struct timespec){0, (long)ns}, NULL); }
+
+// Unlike `getrusage`, this leaves out what the process held before `exec`.
+static double peak_mib(void) {
+    FILE* status = fopen("/proc/self/status", "r");
+    char line[256];
+    double kib;
+    while (status && fgets(line, sizeof line, status))
+        if (sscanf(line, "VmHWM: %lf", &kib) == 1) return kib / 1024;
+    abort();
+}
 
 int main(int argument_count, char** arguments) {
     long batches = atol(arguments[1]) / BATCH;
@@ -47,9 +56,7 @@ int main(int argument_count, char** arguments) {
     hipDeviceSynchronize();
     double rate = batches * BATCH / (now_ns() - start_ns) * 1e9;
     sleep_ns(300e6); // Nothing is then outstanding.
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
     double launch_ns = median(samples, batches < SAMPLES ? batches : SAMPLES);
-    printf("%f %f %f %f\n", launch_ns, rate, usage.ru_maxrss / 1024.0, now_ns());
+    printf("%f %f %f %f\n", launch_ns, rate, peak_mib(), now_ns());
     return 0;
 }

@@ -5,7 +5,7 @@
 #include "rooftrace.h"
 #include "timing.h"
 
-enum { BATCH = 2000, BATCHES = 400 };
+enum { BATCH = 2000, BATCHES = 200 };
 
 static double ns_each(void) {
     double samples[BATCHES];

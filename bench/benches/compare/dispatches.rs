@@ -127,13 +127,14 @@ pub fn sustained() {
     const COUNT: u64 = 5_000_000;
     let launcher = Launcher::new();
     for (ops, label) in [(false, "dispatches"), (true, "dispatches with an op each")] {
-        let mut best = 0.0f64;
+        let (mut best, mut compression_rate) = (0.0f64, 0.0);
         for asked in (2..).map(|step| f64::from(step) * 25e4) {
             let rate = launcher.run(true, COUNT, asked, ops).rate;
             if !launcher.has_everything(COUNT) {
                 break;
             }
             best = best.max(rate);
+            compression_rate = COUNT as f64 / compression_s(&launcher.sandbox);
             if rate < 0.9 * asked {
                 break;
             }
@@ -143,10 +144,9 @@ pub fn sustained() {
             best / 1e6,
             "million/s",
         );
-        let written = launcher.sandbox.report().total("dispatches") as f64;
         show(
             "  only compressing and writing the same bytes",
-            written / compression_s(&launcher.sandbox) / 1e6,
+            compression_rate / 1e6,
             "million/s",
         );
     }

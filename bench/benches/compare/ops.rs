@@ -55,8 +55,8 @@ fn empty_call(number: u64) {
     black_box(number);
 }
 
-fn thread_cpu_ns() -> f64 {
-    let time = clock_gettime(ClockId::ThreadCPUTime);
+fn cpu_ns(clock: ClockId) -> f64 {
+    let time = clock_gettime(clock);
     time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
 }
 
@@ -66,9 +66,9 @@ fn ns_each_in_threads(threads: usize) -> f64 {
     let barrier = Barrier::new(threads);
     let batch = |_| {
         barrier.wait();
-        let start_ns = thread_cpu_ns();
+        let start_ns = cpu_ns(ClockId::ThreadCPUTime);
         (0..OPS).for_each(costed_op);
-        let ns = (thread_cpu_ns() - start_ns) / OPS as f64;
+        let ns = (cpu_ns(ClockId::ThreadCPUTime) - start_ns) / OPS as f64;
         if barrier.wait().is_leader() {
             flush();
         }
@@ -91,7 +91,13 @@ pub fn in_child() {
     tell("an empty call", ns_each(empty_call, || ()));
     tell("rooftrace, Rust, not recording", ns_each(costed_op, || ()));
     let recording = rooftrace::start(Options::new()).expect("a start on the simulated ROCm");
+    let start_ns = cpu_ns(ClockId::ProcessCPUTime);
     tell("rooftrace, Rust, recording", ns_each(costed_op, flush));
+    let total_ns = cpu_ns(ClockId::ProcessCPUTime) - start_ns;
+    tell(
+        "  with collecting and writing, by CPU time",
+        total_ns / (BATCH * BATCHES as u64) as f64,
+    );
     for threads in [1, 2, 16] {
         tell(
             &format!("rooftrace, Rust, {threads} at once, by CPU time"),

@@ -134,6 +134,7 @@ impl Session {
     }
 
     fn collect(&self) {
+        let mut sleep_ns = IDLE_POLL_NS;
         loop {
             let mut collector = lock(&self.collector);
             if self.is_stopping.load(SeqCst) {
@@ -142,11 +143,13 @@ impl Session {
             let words = collector.poll();
             drop(collector);
             // Even the shortest sleep lets a flush on another thread take the lock.
-            os::sleep_ns(match words / BUSY_WORDS {
-                0 => IDLE_POLL_NS,
+            sleep_ns = match words / BUSY_WORDS {
+                // One quiet poll amid a burst must not cost a long sleep.
+                0 => (2 * sleep_ns).clamp(BUSY_POLL_NS, IDLE_POLL_NS),
                 1..16 => BUSY_POLL_NS,
                 _ => 1,
-            });
+            };
+            os::sleep_ns(sleep_ns);
         }
     }
 

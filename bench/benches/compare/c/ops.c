@@ -1,6 +1,5 @@
 // Prints the nanoseconds of an op through the C API: not recording, then recording.
 #include <stdio.h>
-#include <unistd.h>
 
 #include "rooftrace.h"
 #include "timing.h"
@@ -25,5 +24,7 @@ int main(void) {
     printf("%f\n", ns_each());
     if (rooftrace_start(NULL)) return fputs(rooftrace_last_error(), stderr), 1;
     printf("%f\n", ns_each());
+    rooftrace_summary* summary;
+    if (rooftrace_summary_read(&summary) || summary->lost) return fputs("ops were dropped\n", stderr), 1;
     return 0;
 }

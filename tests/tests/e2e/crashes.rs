@@ -132,7 +132,7 @@ fn a_signal_for_the_launcher_reaches_the_program() {
 #[test]
 fn s3_forks_leave_the_parents_trace_intact() {
     let sandbox = Sandbox::new();
-    let script = "init; thread; repeat 200; range busy; launch j 10; end; sleep 1; end; end
+    let script = "init; thread; stream 1; repeat 200; range busy; launch j 10; end; sleep 1; end; end
         repeat 50; range r; launch k; fork; op child; end; call rooftrace_flush; end; fork; range child; sleep 60000; end; end; end; end
         signal-children 15; wait; join";
     sandbox.record(script).expect_success();

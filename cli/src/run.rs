@@ -152,12 +152,17 @@ fn tell_outcome(
     }
     let trace_count = traces.len();
     traces.retain(|path| path.metadata().is_ok_and(|file| file.len() > 0));
+    let mut text = Vec::new();
     let totals = (!traces.is_empty())
-        .then(|| report::print_short(&traces, out))
+        .then(|| report::print_short(&traces, &mut text))
         .transpose();
+    // A reader that has left changes nothing about whether the run was recorded.
+    let totals = match out.write_all(&text).map_err(anyhow::Error::from) {
+        Err(error) if !crate::reader_left(&error) => Err(error),
+        _ => totals,
+    };
     let dispatches = match totals {
         Ok(totals) => totals.map_or(0, |totals| totals.dispatches),
-        Err(error) if crate::reader_left(&error) => return failure.is_none(),
         Err(error) => {
             say(&format!("error: cannot report on the run: {error:#}"));
             return false;

@@ -105,6 +105,27 @@ fn a_variable_that_hides_every_gpu_from_hip_is_named() {
 }
 
 #[test]
+fn a_joined_recording_that_never_opened_a_gpu_fails_without_a_launcher() {
+    let sandbox = Sandbox::new();
+    let script = |work| format!("check rooftrace_start; {work}; check rooftrace_finish");
+    let idle = sandbox.preloaded(&script("say idle")).outcome();
+    idle.expect_code(2).expect_message("opened no GPU");
+    sandbox
+        .preloaded(&script("launch k; sync"))
+        .outcome()
+        .expect_success();
+}
+
+#[test]
+fn a_closed_pipe_does_not_turn_an_empty_run_into_a_success() {
+    let sandbox = Sandbox::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut run = sandbox.under_run(&[], "init; _exit 0");
+    assert_eq!(run.stderr(writer).status().unwrap().code(), Some(125));
+}
+
+#[test]
 fn an_unknown_variable_gets_one_warning() {
     let sandbox = Sandbox::new().env("ROOFTRACE_OUPUT", "x");
     for mut command in [sandbox.preloaded(WORK), sandbox.under_run(&[], WORK)] {

@@ -43,10 +43,10 @@ impl Recording {
     /// Waits for the last records and closes the trace. Synchronise the GPU first.
     ///
     /// It is an error if no dispatch was recorded. A recording that was joined goes on, and its
-    /// launcher judges it.
+    /// launcher judges it; with no launcher, it is an error if no GPU was opened.
     pub fn finish(self) -> Result<Summary, Error> {
         match std::mem::ManuallyDrop::new(self).is_joined {
-            true => summary(),
+            true => summary().and_then(hosted::check_that_gpu_was_opened),
             false => linked::finish(),
         }
     }

@@ -17,7 +17,7 @@ use crate::app::{lane, state};
 use crate::options::Settings;
 use crate::os::{self, lock};
 use crate::sdk::{Sdk, client};
-use crate::{Error, ErrorKind, Options, identity, say};
+use crate::{Error, ErrorKind, Options, Summary, identity, say};
 
 /// The status of a process, or a run, whose profiling failed.
 pub const EXIT_STATUS: u8 = 125;
@@ -76,6 +76,19 @@ pub fn check_that_hooks_work() -> Result<(), Error> {
         ));
     }
     Ok(())
+}
+
+/// For a program that asked for a recording. Without a trace or a launcher, nothing would tell it
+/// at exit that there was none.
+pub fn check_that_gpu_was_opened(summary: Summary) -> Result<Summary, Error> {
+    if summary.trace().is_some() || status::has_launcher() {
+        return Ok(summary);
+    }
+    Err(Error::with_fix(
+        ErrorKind::NothingRecorded,
+        "no dispatch was recorded: this process has no trace, as it opened no GPU or profiling could not start",
+        "launch kernels before the recording ends, and see `rooftrace doctor -- PROGRAM`",
+    ))
 }
 
 pub(super) fn stops_on_error() -> bool {

@@ -3,7 +3,7 @@
 //! Each host counts from its own boot. The common clock is that of the host that booted first,
 //! so no time becomes negative, and the times of a single host stay as they are.
 
-use rooftrace_format::{Interval, Process};
+use rooftrace_format::{Interval, LaunchCall, Origin, Process};
 
 use crate::import::run::Run;
 
@@ -82,6 +82,15 @@ pub struct Shift(i64);
 impl Shift {
     pub fn time(self, time_ns: u64) -> u64 {
         time_ns.saturating_add_signed(self.0).min(i64::MAX as u64)
+    }
+
+    pub fn origin(self, origin: Origin) -> Origin {
+        let call = origin.call.map(|call| LaunchCall {
+            start_ns: self.time(call.start_ns),
+            end_ns: self.time(call.end_ns),
+            ..call
+        });
+        Origin { call, ..origin }
     }
 
     /// Keeps the duration, and leaves a time that cannot be right as wrong as it was.

@@ -1,6 +1,8 @@
 //! Puts the processes of a run on one timeline.
 
-use rooftrace_format::{Dispatch, Event, Marker, MarkerKind, MemoryCopy, Op, Process};
+use rooftrace_format::{
+    Dispatch, Event, HipCall, Marker, MarkerKind, MemoryCopy, Op, Process, Sensors, StackSample,
+};
 
 use crate::clocks::{Clocks, Shift};
 use crate::error::Error;
@@ -96,12 +98,33 @@ impl Merger {
                 let interval = shift.interval(dispatch.interval);
                 visit(Event::Dispatch(&Dispatch {
                     interval,
+                    origin: shift.origin(dispatch.origin),
                     ..*dispatch
                 }))
             }
             Event::Copy(copy) => {
                 let interval = shift.interval(copy.interval);
-                visit(Event::Copy(&MemoryCopy { interval, ..*copy }))
+                visit(Event::Copy(&MemoryCopy {
+                    interval,
+                    origin: shift.origin(copy.origin),
+                    ..*copy
+                }))
+            }
+            Event::HipCall(call) => visit(Event::HipCall(HipCall {
+                start_ns: shift.time(call.start_ns),
+                end_ns: shift.time(call.end_ns),
+                ..call
+            })),
+            Event::Stack(sample) => {
+                let time_ns = shift.time(sample.time_ns);
+                visit(Event::Stack(&StackSample { time_ns, ..*sample }))
+            }
+            Event::Sensors(sensors) => {
+                let time_ns = shift.time(sensors.time_ns);
+                visit(Event::Sensors(&Sensors {
+                    time_ns,
+                    ..*sensors
+                }))
             }
             Event::Op(op) => {
                 let (start_ns, end_ns) = (shift.time(op.start_ns), shift.time(op.end_ns));

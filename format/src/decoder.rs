@@ -8,8 +8,9 @@ use crate::event::{
     CopyDirection, CounterSample, Dispatch, Event, Interval, LaunchShape, MemoryCopy, Op, OpRole,
     Origin, Unattributed,
 };
+use crate::host::{HipCall, LaunchCall};
 use crate::perfetto::{TRACE_PACKET, annotation, event, packet};
-use crate::record::{Argument, Kind, Place, Record, SHAPE_SLOTS, flag, launch_of};
+use crate::record::{Argument, Kind, Place, Record, SHAPE_SLOTS, flag, launch_call_of, launch_of};
 use crate::wire::{Fields, Value};
 
 /// What the definitions of one process may take in a consumer's memory: a few compressed bytes
@@ -26,6 +27,7 @@ pub enum Found {
     Dispatch,
     Copy,
     Op,
+    HipCall,
     Record,
 }
 
@@ -35,6 +37,8 @@ pub struct Decoder {
     dispatch: Dispatch,
     copy: MemoryCopy,
     op: Op<'static>,
+    hip_call: HipCall<'static>,
+    hip_function: String,
     details: Details,
     sample: CounterSample,
     record: Option<Kind>,
@@ -45,6 +49,7 @@ struct ProcessState {
     gpus: u32,
     kernels: u32,
     classes: u32,
+    frames: u32,
     definition_bytes: usize,
     shapes: Vec<LaunchShape>,
     tracks: HashMap<u64, Track>,
@@ -53,6 +58,7 @@ struct ProcessState {
 struct Track {
     place: Place,
     clock_ns: u64,
+    call_start_ns: u64,
 }
 
 #[derive(Default)]
@@ -62,6 +68,7 @@ struct Packet<'a> {
     time_is_absolute: bool,
     track_event: &'a [u8],
     slice: Option<&'a [u8]>,
+    launch_call: Option<&'a [u8]>,
     record: Option<&'a [u8]>,
 }
 
@@ -88,6 +95,7 @@ fn next_packet<'a>(chunk: &mut Fields<'a>) -> Result<Option<Packet<'a>>, Damage>
         track_event: fields.bytes_if(packet::TRACK_EVENT)?.unwrap_or(&[]),
         time_is_absolute: fields.number_if(packet::CLOCK_ID)?.is_some(),
         timestamp: fields.number_if(packet::TIMESTAMP)?.unwrap_or(0),
+        launch_call: fields.bytes_if(packet::LAUNCH_CALL)?,
         record: None,
     };
     while let Some(field) = fields.next()? {
@@ -96,7 +104,8 @@ fn next_packet<'a>(chunk: &mut Fields<'a>) -> Result<Option<Packet<'a>>, Damage>
             (packet::TIMESTAMP, Value::Number(timestamp)) => found.timestamp = timestamp,
             (packet::CLOCK_ID, _) => found.time_is_absolute = true,
             (packet::TRACK_EVENT, Value::Bytes(bytes)) => found.track_event = bytes,
-            (packet::SLICE, Value::Bytes(bytes)) => found.slice = Some(bytes),
+            (packet::SLICE | packet::HIP_CALL, Value::Bytes(bytes)) => found.slice = Some(bytes),
+            (packet::LAUNCH_CALL, Value::Bytes(bytes)) => found.launch_call = Some(bytes),
             (packet::RECORD, Value::Bytes(bytes)) => found.record = Some(bytes),
             _ => {}
         }
@@ -117,6 +126,16 @@ impl Track {
         }
         self.clock_ns = self.clock_ns.saturating_add(packet.timestamp);
         self.clock_ns
+    }
+
+    #[inline(always)]
+    fn launch_call(&mut self, packet: &Packet<'_>) -> Result<Option<LaunchCall>, Damage> {
+        let Some(mut numbers) = packet.launch_call.map(Fields) else {
+            return Ok(None);
+        };
+        let call = launch_call_of([numbers.varint()?, numbers.varint()?], self.call_start_ns);
+        self.call_start_ns = call.start_ns;
+        Ok(Some(call).filter(LaunchCall::is_plausible))
     }
 }
 
@@ -229,6 +248,13 @@ impl Decoder {
                 attributes,
                 ..self.op
             }),
+            (Found::HipCall, _) => Event::HipCall(HipCall {
+                function: &self.hip_function,
+                ..self.hip_call
+            }),
+            (_, Some(Kind::Frame(frame))) => Event::Frame(frame),
+            (_, Some(Kind::Stack(sample))) => Event::Stack(sample),
+            (_, Some(Kind::Sensors(sensors))) => Event::Sensors(sensors),
             (_, Some(Kind::Process(process))) => Event::Process(process),
             (_, Some(Kind::Gpu(gpu))) => Event::Gpu(gpu),
             (_, Some(Kind::Kernel(kernel))) => Event::Kernel(kernel),
@@ -242,7 +268,7 @@ impl Decoder {
             (_, Some(Kind::InFlight(in_flight))) => Event::InFlight(in_flight),
             (_, Some(Kind::Warning(text))) => Event::Warning(text),
             (_, Some(Kind::End(_))) => Event::End,
-            (_, Some(Kind::Shape(_) | Kind::Track(_)) | None) => {
+            (_, Some(Kind::Shape(_) | Kind::Track(_) | Kind::HipCallTrack(_)) | None) => {
                 unreachable!("these records are no events")
             }
         }
@@ -270,6 +296,7 @@ impl Decoder {
                 (dispatch.gpu, dispatch.queue, dispatch.stream) =
                     (queue.gpu, queue.queue, queue.stream);
                 dispatch.interval = Interval { start_ns, end_ns };
+                dispatch.origin.call = track.launch_call(begin)?;
                 dispatch.kernel = below(numbers.varint32()?, current.kernels)?;
                 dispatch.shape = *current
                     .shapes
@@ -293,6 +320,7 @@ impl Decoder {
                 let copy = &mut self.copy;
                 (copy.gpu, copy.bytes) = (gpu, self.details.bytes.unwrap_or(0));
                 copy.interval = Interval { start_ns, end_ns };
+                copy.origin.call = track.launch_call(begin)?;
                 copy.direction = CopyDirection::ALL
                     .get(numbers.varint32()? as usize)
                     .copied()
@@ -305,6 +333,21 @@ impl Decoder {
                     &mut copy.interval,
                 )?;
                 Ok(Found::Copy)
+            }
+            Place::HipCalls(tid) => {
+                let mut fields = Fields(begin.track_event);
+                fields.number_if(event::TYPE)?;
+                fields.number_if(event::CATEGORY_IID)?;
+                let name = (fields.bytes_if(event::NAME)?).ok_or(Damage("a call has no name"))?;
+                self.hip_function.clear();
+                self.hip_function += &String::from_utf8_lossy(name);
+                self.hip_call = HipCall {
+                    start_ns,
+                    end_ns,
+                    tid,
+                    function: "",
+                };
+                Ok(Found::HipCall)
             }
             Place::Thread(tid) => {
                 self.details.read(begin.track_event)?;
@@ -345,7 +388,13 @@ impl Decoder {
         let current = self.current.as_mut().ok_or(OUTSIDE)?;
         if matches!(
             kind,
-            Kind::Gpu(_) | Kind::Kernel(_) | Kind::Class(_) | Kind::Track(_) | Kind::Warning(_)
+            Kind::Gpu(_)
+                | Kind::Kernel(_)
+                | Kind::Class(_)
+                | Kind::Frame(_)
+                | Kind::Track(_)
+                | Kind::HipCallTrack(_)
+                | Kind::Warning(_)
         ) {
             current.definition_bytes += bytes.len() + BYTES_PER_DEFINITION;
             if current.definition_bytes > MAX_DEFINITION_BYTES {
@@ -358,11 +407,19 @@ impl Decoder {
             Kind::Gpu(_) => current.gpus += 1,
             Kind::Kernel(_) => current.kernels += 1,
             Kind::Class(class) => {
-                if let Some(op) = class.within {
+                for op in class.within.into_iter().chain(class.parent) {
                     below(op, current.classes)?;
                 }
                 current.classes += 1;
             }
+            Kind::Frame(frame) => {
+                if let Some(caller) = frame.caller {
+                    below(caller, current.frames)?;
+                }
+                current.frames += 1;
+            }
+            Kind::Stack(sample) => _ = below(sample.frame, current.frames)?,
+            Kind::Sensors(sensors) => _ = below(sensors.gpu, current.gpus)?,
             Kind::ClassChange(change) => _ = below(change.class, current.classes)?,
             Kind::Shape(stored) => {
                 let shape = stored
@@ -375,18 +432,19 @@ impl Decoder {
                 current.shapes[slot] = shape;
                 return Ok(false);
             }
-            Kind::Track(stored) => {
+            Kind::Track(stored) | Kind::HipCallTrack(stored) => {
                 let place = stored.place.ok_or(Damage("a track has no place"))?;
                 match place {
                     Place::Queue(queue) => _ = below(queue.gpu, current.gpus)?,
                     Place::Copies(gpu) => _ = below(gpu, current.gpus)?,
-                    Place::Thread(_) => {}
+                    Place::Thread(_) | Place::HipCalls(_) => {}
                 }
                 current.tracks.insert(
                     sequence_id,
                     Track {
                         place,
                         clock_ns: stored.clock_ns,
+                        call_start_ns: 0,
                     },
                 );
                 return Ok(false);

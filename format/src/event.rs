@@ -7,13 +7,14 @@ use prost::{Enumeration, Message};
 use rooftrace_roofline::releases::Versions;
 use rooftrace_roofline::{Device, Precision};
 
+use crate::host::{Frame, HipCall, LaunchCall, StackSample};
 use crate::period::Period;
 
 /// One item of a trace.
 ///
 /// A process's events lie between its [`Process`](Event::Process) and its [`End`](Event::End);
-/// a merged trace has several, one after another. GPUs, kernels and classes are numbered from 0 in
-/// the order in which their process defines them, and are defined before their first use.
+/// a merged trace has several, one after another. GPUs, kernels, classes and frames are numbered
+/// from 0 in the order in which their process defines them, and are defined before their first use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event<'a> {
     Process(&'a Process),
@@ -24,6 +25,10 @@ pub enum Event<'a> {
     Dispatch(&'a Dispatch),
     Copy(&'a MemoryCopy),
     Op(Op<'a>),
+    HipCall(HipCall<'a>),
+    Frame(&'a Frame),
+    Stack(&'a StackSample),
+    Sensors(&'a Sensors),
     ClassChange(&'a ClassChange),
     Counters(&'a CounterSample),
     Period(&'a Period),
@@ -91,6 +96,9 @@ pub struct Process {
     /// The recorder could see HIP's graphs only where the program marked them.
     #[prost(bool, tag = "17")]
     pub misses_graph_calls: bool,
+    /// Its classes tell which op lay around them. See [`Class::parent`].
+    #[prost(bool, tag = "24")]
+    pub has_parents: bool,
 }
 
 impl Process {
@@ -199,6 +207,13 @@ pub struct Class {
     /// For a call: the model's layer.
     #[prost(uint32, optional, tag = "8")]
     pub layer: Option<u32>,
+    /// For an op: an earlier class with the name of the op around it, and with that op's own
+    /// parent. Its shape and phase mean nothing here.
+    #[prost(uint32, optional, tag = "9")]
+    pub parent: Option<u32>,
+    /// An op may have lain around it, but a limit was reached.
+    #[prost(bool, tag = "10")]
+    pub parent_is_unknown: bool,
 }
 
 /// What the slices of a [`Class`] stand for.
@@ -312,6 +327,8 @@ pub struct Origin {
     pub launch: u64,
     /// Launched before the latest reset, so it is warm-up although it follows the marker.
     pub before_reset: bool,
+    /// `None` if the trace does not have the call that launched it.
+    pub call: Option<LaunchCall>,
 }
 
 /// One run of a kernel.
@@ -446,6 +463,23 @@ pub struct CounterSample {
     pub class: Option<u32>,
     /// By the SDK's counter name, summed over the counter's instances.
     pub values: Vec<(String, f64)>,
+}
+
+/// What a GPU's driver reported at one moment. `None` is a sensor that gave nothing.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub struct Sensors {
+    #[prost(uint32, tag = "1")]
+    pub gpu: u32,
+    #[prost(uint64, tag = "2")]
+    pub time_ns: u64,
+    /// Of the shaders.
+    #[prost(uint32, optional, tag = "3")]
+    pub clock_mhz: Option<u32>,
+    /// Of the whole board, or of an APU's whole package.
+    #[prost(uint32, optional, tag = "4")]
+    pub power_milliwatts: Option<u32>,
+    #[prost(sint32, optional, tag = "5")]
+    pub temperature_millicelsius: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]

@@ -35,6 +35,14 @@ pub mod packet {
     ///
     /// Ours: the numbers that make a slice a dispatch, a copy or an op.
     pub const SLICE: u32 = 1958;
+    /// Not in `TracePacket`
+    ///
+    /// Ours: the times of the call that launched a dispatch or a copy.
+    pub const LAUNCH_CALL: u32 = 1959;
+    /// Not in `TracePacket`
+    ///
+    /// Ours, and empty: it makes a slice a call of HIP.
+    pub const HIP_CALL: u32 = 1960;
 
     /// `TracePacket.SequenceFlags.SEQ_INCREMENTAL_STATE_CLEARED`
     pub const FLAG_STATE_CLEARED: u64 = 1;

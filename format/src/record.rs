@@ -4,8 +4,9 @@ use prost::{Message, Oneof};
 
 use crate::event::{
     Class, ClassChange, CounterSample, Gpu, InFlight, Kernel, LaunchShape, Loss, Marker, Process,
-    Thread,
+    Sensors, Thread,
 };
+use crate::host::{Frame, LaunchCall, StackSample};
 use crate::period::Period;
 
 /// Launch shapes take this many slots in turn, so that the writer's and reader's tables are bounded.
@@ -55,7 +56,7 @@ pub struct Record {
     /// `None` for a kind that a later release added, which is skipped.
     #[prost(
         oneof = "Kind",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 20"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 20, 21, 22, 23, 24"
     )]
     pub kind: Option<Kind>,
 }
@@ -92,6 +93,15 @@ pub enum Kind {
     End(bool),
     #[prost(message, tag = "14")]
     InFlight(InFlight),
+    /// A kind of its own, since a reader refuses a `Track` whose place it does not know.
+    #[prost(message, tag = "21")]
+    HipCallTrack(StoredTrack),
+    #[prost(message, tag = "22")]
+    Frame(Frame),
+    #[prost(message, tag = "23")]
+    Stack(StackSample),
+    #[prost(message, tag = "24")]
+    Sensors(Sensors),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -134,6 +144,9 @@ pub enum Place {
     /// The copy engines of this GPU.
     #[prost(uint32, tag = "4")]
     Copies(u32),
+    /// The calls of HIP that this thread made.
+    #[prost(uint32, tag = "5")]
+    HipCalls(u32),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
@@ -152,7 +165,7 @@ pub struct StoredTrack {
     /// What its first time is counted from.
     #[prost(uint64, tag = "1")]
     pub clock_ns: u64,
-    #[prost(oneof = "Place", tags = "2, 3, 4")]
+    #[prost(oneof = "Place", tags = "2, 3, 4, 5")]
     pub place: Option<Place>,
 }
 
@@ -198,4 +211,29 @@ pub fn flow_id(process_index: u32, launch: u64) -> u64 {
 #[inline]
 pub fn launch_of(flow_id: u64) -> u64 {
     flow_id.swap_bytes() & ((1 << 48) - 1)
+}
+
+/// A launch call as two numbers: how much later it began than the previous one of its sequence,
+/// with its sign and whether it launched a graph in the two lowest bits, and then its duration.
+#[inline(always)]
+pub fn launch_call_numbers(call: LaunchCall, previous_start_ns: u64) -> [u64; 2] {
+    let is_earlier = call.start_ns < previous_start_ns;
+    let distance_ns = call.start_ns.abs_diff(previous_start_ns);
+    [
+        distance_ns << 2 | u64::from(is_earlier) << 1 | u64::from(call.is_graph),
+        call.end_ns - call.start_ns,
+    ]
+}
+
+#[inline(always)]
+pub fn launch_call_of([step, duration_ns]: [u64; 2], previous_start_ns: u64) -> LaunchCall {
+    let start_ns = match step & 2 {
+        0 => previous_start_ns.saturating_add(step >> 2),
+        _ => previous_start_ns.saturating_sub(step >> 2),
+    };
+    LaunchCall {
+        start_ns,
+        end_ns: start_ns.saturating_add(duration_ns),
+        is_graph: step & 1 != 0,
+    }
 }

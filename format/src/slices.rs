@@ -1,4 +1,4 @@
-//! Dispatches, copies and ops as Perfetto slices.
+//! Dispatches, copies, ops and calls of HIP as Perfetto slices.
 
 use crate::event::{
     Class, Dispatch, Interval, Kernel, LaunchShape, MemoryCopy, Op, OpRole, Origin,
@@ -201,6 +201,7 @@ impl Target<'_> {
         self.sequence.slice(
             self.out,
             self.span_ns,
+            origin.call,
             |out| {
                 out.varint(dispatch.kernel.into());
                 out.varint(shape_slot.into());
@@ -233,6 +234,7 @@ impl Target<'_> {
         self.sequence.slice(
             self.out,
             self.span_ns,
+            copy.origin.call,
             |out| {
                 out.varint(direction.into());
                 put_origin_numbers(out, &copy.origin, copy.interval, 0);
@@ -245,6 +247,12 @@ impl Target<'_> {
         );
     }
 
+    /// The name is not interned: there are few, and compression finds them.
+    pub fn hip_call(self, function: &str) {
+        let name = |out: &mut Vec<u8>| out.bytes(event::NAME, printable(function).as_bytes());
+        (self.sequence).slice(self.out, self.span_ns, None, |_| {}, name);
+    }
+
     pub fn op(mut self, op: &Op<'_>, class: &Class) {
         if self.intern_class(op.class, class) {
             self.intern_name(op.class, &class.name);
@@ -252,6 +260,7 @@ impl Target<'_> {
         self.sequence.slice(
             self.out,
             self.span_ns,
+            None,
             |out| {
                 out.varint(op.class.into());
                 if op.role != OpRole::Call {

@@ -53,6 +53,7 @@ struct ProcessState {
     gpus: Vec<Gpu>,
     kernels: Vec<Kernel>,
     classes: Vec<Class>,
+    frame_count: u32,
     shape_numbers: HashMap<LaunchShape, u64>,
     shape_count: u64,
     thread_names: HashMap<u32, String>,
@@ -161,6 +162,17 @@ impl<W: Write> Writer<W> {
                     self.target(Place::Thread(op.tid), (op.start_ns, op.end_ns))?;
                 target.op(&op, defined(classes, op.class)?);
             }
+            Event::HipCall(call) => {
+                if call.end_ns < call.start_ns || call.end_ns > i64::MAX as u64 {
+                    return Err(invalid(
+                        "a call ends before it begins, or beyond any uptime",
+                    ));
+                }
+                within_limit(call.function.len())?;
+                let span_ns = (call.start_ns, call.end_ns);
+                let (target, ..) = self.target(Place::HipCalls(call.tid), span_ns)?;
+                target.hip_call(call.function);
+            }
             rare => self.write_rare(rare)?,
         }
         if self.out.len() >= CHUNK_BYTES {
@@ -188,7 +200,7 @@ impl<W: Write> Writer<W> {
             Event::Class(class) => {
                 let texts = [&class.name, &class.shape, &class.phase, &class.role];
                 within_limit(texts.into_iter().map(String::len).sum())?;
-                if let Some(op) = class.within {
+                for op in class.within.into_iter().chain(class.parent) {
                     defined(&self.current.classes, op)?;
                 }
                 self.current.classes.push(class.clone());
@@ -216,6 +228,24 @@ impl<W: Write> Writer<W> {
                 let slot = self.shape_number(&sample.shape) % u64::from(SHAPE_SLOTS);
                 Kind::Counters(StoredSample::new(sample, slot as u32))
             }
+            Event::Frame(frame) => {
+                within_limit(frame.function.len() + frame.file.len())?;
+                if frame.caller >= Some(self.current.frame_count) {
+                    return Err(invalid("a frame's caller is not defined"));
+                }
+                self.current.frame_count += 1;
+                Kind::Frame(frame.clone())
+            }
+            Event::Stack(sample) => {
+                if sample.frame >= self.current.frame_count {
+                    return Err(invalid("a sample's frame is not defined"));
+                }
+                Kind::Stack(*sample)
+            }
+            Event::Sensors(sensors) => {
+                defined(&self.current.gpus, sensors.gpu)?;
+                Kind::Sensors(*sensors)
+            }
             Event::Period(period) => Kind::Period(*period),
             Event::Marker(marker) => {
                 self.show_marker(marker);
@@ -225,7 +255,7 @@ impl<W: Write> Writer<W> {
             Event::InFlight(in_flight) => Kind::InFlight(in_flight.clone()),
             Event::Warning(text) => Kind::Warning(text.to_owned()),
             Event::End => Kind::End(true),
-            Event::Dispatch(_) | Event::Copy(_) | Event::Op(_) => {
+            Event::Dispatch(_) | Event::Copy(_) | Event::Op(_) | Event::HipCall(_) => {
                 unreachable!("slices are written by `write`")
             }
         };
@@ -424,6 +454,7 @@ fn describe_track(
         Place::Thread(tid) => thread_names
             .remove(&tid)
             .unwrap_or_else(|| "thread".to_owned()),
+        Place::HipCalls(tid) => format!("HIP calls of thread {tid}"),
         Place::Copies(gpu) => format!("GPU {} copies", defined(gpus, gpu)?.ordinal),
         Place::Queue(Queue { gpu, queue, stream }) => {
             let stream = stream.map_or(String::new(), |stream| format!(" stream {stream},"));

@@ -10,6 +10,9 @@ enum Step {
     Dispatch(Dispatch),
     Copy(MemoryCopy),
     Op(Op<'static>, Vec<u64>, Vec<(String, String)>),
+    HipCall(HipCall<'static>),
+    Stack(StackSample),
+    Sensors(Sensors),
     Change(ClassChange),
     Counters(CounterSample),
     Marker(Marker),
@@ -35,6 +38,15 @@ fn shape() -> impl Strategy<Value = LaunchShape> {
     })
 }
 
+fn launch_call() -> impl Strategy<Value = LaunchCall> {
+    let start_ns = prop_oneof![1_000..1_100u64, 1..1u64 << 60];
+    (start_ns, 0..1u64 << 40, any::<bool>()).prop_map(|(start_ns, length, is_graph)| LaunchCall {
+        start_ns,
+        end_ns: start_ns + length,
+        is_graph,
+    })
+}
+
 fn origin() -> impl Strategy<Value = Origin> {
     let why = proptest::option::of(proptest::sample::select(&Unattributed::ALL[..]));
     (
@@ -43,14 +55,18 @@ fn origin() -> impl Strategy<Value = Origin> {
         any::<u32>(),
         prop_oneof![Just(0), 0..1u64 << 48],
         any::<bool>(),
+        proptest::option::of(launch_call()),
     )
-        .prop_map(|(class, unattributed, tid, launch, before_reset)| Origin {
-            class,
-            unattributed,
-            tid,
-            launch,
-            before_reset,
-        })
+        .prop_map(
+            |(class, unattributed, tid, launch, before_reset, call)| Origin {
+                call,
+                class,
+                unattributed,
+                tid,
+                launch,
+                before_reset,
+            },
+        )
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -134,7 +150,33 @@ fn step() -> impl Strategy<Value = Step> {
             values: vec![("FETCH_SIZE".into(), value)],
         })
     });
+    let hip_call = (0..2_000u64, 0..50u64, 1..4u32).prop_map(|(start_ns, length, tid)| {
+        Step::HipCall(HipCall {
+            start_ns,
+            end_ns: start_ns + length,
+            tid,
+            function: "hipMalloc",
+        })
+    });
+    let stack = (time(), 1..4u32, 0..2u32).prop_map(|(time_ns, tid, frame)| {
+        Step::Stack(StackSample {
+            time_ns,
+            tid,
+            frame,
+            period_ns: 1_000_000,
+        })
+    });
+    let sensors = (time(), any::<(Option<u32>, Option<i32>)>()).prop_map(|(time_ns, values)| {
+        Step::Sensors(Sensors {
+            gpu: 0,
+            time_ns,
+            clock_mhz: Some(0),
+            power_milliwatts: values.0,
+            temperature_millicelsius: values.1,
+        })
+    });
     prop_oneof![
+        2 => prop_oneof![hip_call, stack, sensors],
         8 => dispatch,
         2 => copy,
         4 => op,
@@ -199,8 +241,18 @@ fn write(processes: &[Vec<Step>], name: &str) -> Written {
                 ..Class::default()
             })));
         }
+        for caller in [None, Some(0)] {
+            put(Some(Event::Frame(&Frame {
+                function: name.into(),
+                caller,
+                ..Frame::default()
+            })));
+        }
         for step in steps {
             put(match step {
+                Step::HipCall(call) => Some(Event::HipCall(*call)),
+                Step::Stack(sample) => Some(Event::Stack(sample)),
+                Step::Sensors(sensors) => Some(Event::Sensors(sensors)),
                 Step::Dispatch(dispatch) => Some(Event::Dispatch(dispatch)),
                 Step::Copy(copy) => Some(Event::Copy(copy)),
                 Step::Op(op, launches, attributes) => Some(Event::Op(Op {

@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use rooftrace_format::{
-    Class, ClassChange, CounterSample, Dispatch, Event, Gpu, InFlight, Kernel, Loss, Marker,
-    MemoryCopy, OpRole, Process, Reader,
+    Class, ClassChange, CounterSample, Dispatch, Event, Frame, Gpu, InFlight, Kernel, Loss, Marker,
+    MemoryCopy, OpRole, Process, Reader, Sensors, StackSample,
 };
 
 /// The traces in a folder, in order of name. A missing folder has none.
@@ -34,6 +34,15 @@ pub struct OpSlice {
     pub attributes: Vec<(String, String)>,
 }
 
+/// A [`HipCall`](rooftrace_format::HipCall) that owns its name.
+#[derive(Clone, Debug)]
+pub struct HipCallSlice {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub tid: u32,
+    pub function: String,
+}
+
 #[derive(Debug, Default)]
 pub struct Trace {
     pub process: Process,
@@ -43,6 +52,10 @@ pub struct Trace {
     pub dispatches: Vec<Dispatch>,
     pub copies: Vec<MemoryCopy>,
     pub ops: Vec<OpSlice>,
+    pub hip_calls: Vec<HipCallSlice>,
+    pub frames: Vec<Frame>,
+    pub stacks: Vec<StackSample>,
+    pub sensors: Vec<Sensors>,
     pub class_changes: Vec<ClassChange>,
     pub counters: Vec<CounterSample>,
     pub markers: Vec<Marker>,
@@ -92,6 +105,15 @@ impl Trace {
                 launches: op.launches.to_vec(),
                 attributes: op.attributes.to_vec(),
             }),
+            Event::HipCall(call) => self.hip_calls.push(HipCallSlice {
+                start_ns: call.start_ns,
+                end_ns: call.end_ns,
+                tid: call.tid,
+                function: call.function.into(),
+            }),
+            Event::Frame(frame) => self.frames.push(frame.clone()),
+            Event::Stack(sample) => self.stacks.push(*sample),
+            Event::Sensors(sensors) => self.sensors.push(*sensors),
             Event::ClassChange(change) => self.class_changes.push(*change),
             Event::Counters(sample) => self.counters.push(sample.clone()),
             Event::Marker(marker) => self.markers.push(*marker),

@@ -111,6 +111,10 @@ impl Accumulator {
             | Event::ClassChange(_)
             | Event::Process(_)
             | Event::Thread(_)
+            | Event::HipCall(_)
+            | Event::Frame(_)
+            | Event::Stack(_)
+            | Event::Sensors(_)
             | Event::End => {}
         }
     }

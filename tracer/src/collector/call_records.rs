@@ -145,6 +145,7 @@ impl Tables {
             is_warm_up = self.origin_of(&record).before_reset;
             let mut origin = Origin {
                 before_reset: is_warm_up,
+                call: None,
                 ..around
             };
             around.launch = 0;

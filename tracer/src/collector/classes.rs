@@ -313,6 +313,7 @@ impl Classes {
             within: place.and_then(Place::within),
             role: label::role(key),
             layer: place.and_then(Place::layer),
+            ..Class::default()
         }));
         let (number, key) = (self.entries.len() as u32, Arc::<[u64]>::from(key));
         self.number_of_key.insert(key.clone(), number);

@@ -63,6 +63,7 @@ impl Tables {
         Origin {
             tid: record.tid,
             before_reset: record.id.0 != 0 && record.id.generation() != self.generation,
+            call: None,
             ..Origin::default()
         }
     }

@@ -12,6 +12,7 @@ mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gpus;
+mod hip_calls;
 mod json;
 mod launchers;
 mod nesting;

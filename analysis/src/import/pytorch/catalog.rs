@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use foldhash::HashMap;
-use rooftrace_format::{CopyDirection, LaunchShape};
+use rooftrace_format::{CopyDirection, HipCallKind, LaunchShape};
 use rooftrace_roofline::Cost;
 use rooftrace_roofline::torch::{self, shape_text};
 
@@ -46,21 +46,15 @@ impl CallKind {
     /// `None` for a call that neither starts work nor waits, such as a query.
     pub fn of(function: &str) -> Option<Self> {
         let has = |part| function.contains(part);
-        let waits = [
-            "Synchronize",
-            "Malloc",
-            "Alloc",
-            "Free",
-            "ModuleLoad",
-            "HostRegister",
-            "Instantiate",
-        ];
+        let waits = ["Synchronize", "Alloc", "Free", "ModuleLoad", "Instantiate"];
         Some(match function {
             _ if has("GraphLaunch") => Self::GraphLaunch,
             _ if has("BeginCapture") => Self::BeginCapture,
             _ if has("EndCapture") => Self::EndCapture,
             _ if has("Launch") && !has("HostFunc") => Self::Launch,
             _ if (has("Memcpy") || has("Memset")) && !has("Node") => Self::Copy,
+            _ if HipCallKind::of(function).is_some() => Self::Blocking,
+            // CUDA's driver has names of its own.
             _ if waits.into_iter().any(has) => Self::Blocking,
             _ => return None,
         })

@@ -1,21 +1,24 @@
 //! Turns a trace's records into events. Work belongs to the innermost operator or annotation that
-//! was open when its launch began. Operators that launch nothing, such as views, are left out.
+//! was open when its launch began. An operator that launches nothing counts in no list, and is left
+//! out unless it is long enough to explain idle time.
 
 use std::iter::Peekable;
 
 use anyhow::Result;
 use rooftrace_format::{
-    CopyDirection, Dispatch, Event, LaunchShape, MemoryCopy, Op, Origin, Process, Unattributed,
+    CopyDirection, Dispatch, Event, HipCall, HipCallKind, LaunchCall, LaunchShape, MemoryCopy, Op,
+    OpRole, Origin, Process, Unattributed,
 };
 use rooftrace_roofline::Cost;
 
 use super::captures::Graph;
 use super::catalog::{Action, CallKind, Catalog, Request};
 use super::definitions::{Definitions, NO_CLASS};
+use super::hip_calls::HeldCalls;
 use super::launchers::Launchers;
 use super::nesting::{Open, Visitor, sweep};
 use super::plans::{Owner, Plans};
-use super::trace::{Call, Trace, Work, counts_work_items};
+use super::trace::{Call, Span, Trace, Work, counts_work_items};
 use crate::import::visit::Visit;
 use crate::units::count_of;
 
@@ -23,6 +26,9 @@ const PRODUCER: &str = "PyTorch profiler";
 
 /// As many as the recorder draws from one op.
 const MAX_ARROWS: usize = 64;
+
+/// Most operators that launch nothing are views, which take a few microseconds.
+const MIN_HOST_OPERATOR_NS: u64 = 20_000;
 
 /// Whether the process came from a PyTorch trace, perhaps by way of a merged one.
 pub fn is_import(process: &Process) -> bool {
@@ -45,9 +51,13 @@ pub fn emit(
         launchers: Launchers::of(trace, catalog)?,
         unlaunched: unlaunched.into_iter().peekable(),
         plans: Plans::new(graphs, catalog),
+        hip_calls: HeldCalls::default(),
         arrows: 0,
     };
     sweep(trace, catalog, &mut emitter)?;
+    for tid in emitter.hip_calls.threads() {
+        emitter.hip_calls_until(tid, u64::MAX)?;
+    }
     emitter.unlaunched_until(u64::MAX)?;
     for warning in emitter.plans.warnings().into_iter().chain(skipped(trace)) {
         visit(Event::Warning(&warning))?;
@@ -108,6 +118,7 @@ struct Emitter<'a, 'v> {
     /// Work whose launch is not in the trace, by start.
     unlaunched: Peekable<std::vec::IntoIter<&'a Work>>,
     plans: Plans<'a>,
+    hip_calls: HeldCalls<'a>,
     arrows: u64,
 }
 
@@ -120,6 +131,21 @@ impl Visitor for Emitter<'_, '_> {
             self.catalog.requests[call.request],
             self.trace.work_of(call),
         );
+        self.hip_calls_until(call.tid, call.start_ns)?;
+        let function = &*self.catalog.texts[request.function];
+        if HipCallKind::of(function).is_some() {
+            self.hip_calls.hold(HipCall {
+                start_ns: call.start_ns,
+                end_ns: call.end_ns,
+                tid: call.tid,
+                function,
+            });
+        }
+        let launch_call = LaunchCall {
+            start_ns: call.start_ns,
+            end_ns: call.end_ns,
+            is_graph: request.kind == CallKind::GraphLaunch,
+        };
         if let Some(open) = &mut innermost {
             open.state.has_work |= !launched.is_empty();
             open.state.lacks_kernel |= request.kind == CallKind::Launch && launched.is_empty();
@@ -138,6 +164,7 @@ impl Visitor for Emitter<'_, '_> {
             };
             let mut origin = Origin {
                 tid: call.tid,
+                call: Some(launch_call).filter(LaunchCall::is_plausible),
                 ..Origin::default()
             };
             match (owner, &mut innermost) {
@@ -163,7 +190,7 @@ impl Visitor for Emitter<'_, '_> {
         let span = ended.span;
         let annotation = self.out.annotation(span.signature);
         if !ended.state.has_work && annotation.is_none() {
-            return Ok(());
+            return self.host_operator(span);
         }
         if let Some(outer) = outer {
             // An operator around an annotation must be there too, for the two to nest.
@@ -174,6 +201,7 @@ impl Visitor for Emitter<'_, '_> {
             true => ended.own_cost(self.catalog),
             false => self.launchers.cost_without_kernels(span.signature),
         };
+        self.hip_calls_until(span.tid, span.end_ns)?;
         self.out.thread(span.tid)?;
         let op = Op {
             start_ns: span.start_ns,
@@ -191,6 +219,32 @@ impl Visitor for Emitter<'_, '_> {
 }
 
 impl Emitter<'_, '_> {
+    /// An operator that launched nothing. A slice in this role adds no call to a report.
+    fn host_operator(&mut self, span: Span) -> Result<()> {
+        if span.end_ns - span.start_ns < MIN_HOST_OPERATOR_NS {
+            return Ok(());
+        }
+        self.hip_calls_until(span.tid, span.end_ns)?;
+        self.out.thread(span.tid)?;
+        let op = Op {
+            start_ns: span.start_ns,
+            end_ns: span.end_ns,
+            tid: span.tid,
+            class: self.out.class(span.signature, false)?,
+            role: OpRole::Continuation,
+            ..Op::default()
+        };
+        (self.out.visit)(Event::Op(op))
+    }
+
+    fn hip_calls_until(&mut self, tid: u32, time_ns: u64) -> Result<()> {
+        while let Some(call) = self.hip_calls.take(tid, time_ns) {
+            self.out.thread(tid)?;
+            (self.out.visit)(Event::HipCall(call))?;
+        }
+        Ok(())
+    }
+
     fn unlaunched_until(&mut self, time_ns: u64) -> Result<()> {
         while let Some(work) = self
             .unlaunched

@@ -259,6 +259,70 @@ fn grids_are_in_work_items_whichever_call_launched_them() {
     assert!(read.is_ok() && grids == [512 * 64, 512], "{grids:?}");
 }
 
+/// Each slice in the order of the events, with times in microseconds.
+fn slices(trace: &Sample) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let run = Inputs::new([trace.save(folder.path(), "a.json")]).select(&Silent);
+    let (mut classes, mut slices) = (Vec::new(), Vec::new());
+    let span = |start_ns: u64, end_ns: u64| {
+        let [start, end] = [start_ns, end_ns].map(|ns| ns / 1000 - 1_000_000);
+        format!("{start}-{end}")
+    };
+    let read = run.unwrap().read(&Silent, |event| {
+        match event {
+            Event::Class(class) => classes.push(class.name.clone()),
+            Event::Op(op) => {
+                let name = &classes[op.class as usize];
+                slices.push(format!("{name} {}", span(op.start_ns, op.end_ns)));
+            }
+            Event::HipCall(call) => {
+                let times = span(call.start_ns, call.end_ns);
+                slices.push(format!("{} {times}", call.function));
+            }
+            Event::Dispatch(dispatch) => slices.push(match dispatch.origin.call {
+                Some(call) if call.is_graph => {
+                    format!("graph {}", span(call.start_ns, call.end_ns))
+                }
+                Some(call) => format!("launch {}", span(call.start_ns, call.end_ns)),
+                None => "no launch".into(),
+            }),
+            _ => {}
+        }
+        Ok::<_, crate::Error>(())
+    });
+    read.unwrap();
+    slices
+}
+
+#[test]
+fn work_has_its_launch_and_follows_what_its_thread_did_before() {
+    let trace = sample(|it| {
+        it.kernel("from_an_earlier_step", 999, [1, 2]);
+        it.op("aten::view", [5, 2], json!([[8]]));
+        it.op("aten::item", [10, 40], json!([[1]]));
+        it.event("cuda_runtime", "hipStreamSynchronize", [12, 30], json!({}));
+        it.op("aten::sort", [60, 30], json!([[8]]));
+        it.event("cuda_runtime", "hipFree", [85, 7], json!({}));
+        it.call("hipGetDevice", 95, "");
+        it.launch("gemm", 100, 3);
+        it.replay(200, &["gemm"]);
+        it.event("cuda_runtime", "hipStreamWaitEvent", [300, 1], json!({}));
+    });
+    let expected = [
+        "no launch",
+        "hipStreamSynchronize 12-42",
+        "aten::item 10-50",
+        "aten::sort 60-90",
+        "hipFree 85-92",
+        "launch 100-101",
+        "graph 200-201",
+        "step[DECODE] 199-204",
+        "hipStreamWaitEvent 300-301",
+    ];
+    assert_eq!(slices(&trace), expected);
+    assert_eq!(ops(&trace.summary()), ["step[DECODE] 1 1 ?"]);
+}
+
 const REPLAYED_OPS: [&str; 5] = [
     "aiter::rms_norm 2 4 72",
     "aten::bmm 2 8 128",

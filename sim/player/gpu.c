@@ -133,6 +133,20 @@ static void synchronise(const struct step* step) {
     CHECK(hipStreamSynchronize(current_stream(step)));
 }
 
+static void synchronise_device(const struct step* step) { CHECK(hipDeviceSynchronize()); }
+
+static void allocate_and_free(const struct step* step) {
+    void* memory;
+    CHECK(hipMalloc(&memory, step->number));
+    CHECK(hipFree(memory));
+}
+
+static void copy_and_wait(const struct step* step) {
+    char* memory = allocate(step->number);
+    CHECK(hipMemcpy(memory, memory, step->number, hipMemcpyDeviceToHost));
+    free(memory);
+}
+
 static void copy(const struct step* step) {
     char* memory = allocate(step->number);
     CHECK(hipMemcpyAsync(memory, memory, step->number, hipMemcpyHostToDevice, current_stream(step)));
@@ -189,6 +203,9 @@ const struct command GPU_COMMANDS[] = {
     {"device", 1, choose_device, prepare_number},
     {"stream", 1, choose_stream, prepare_number},
     {"sync", 0, synchronise},
+    {"sync-device", 0, synchronise_device},
+    {"allocate", 1, allocate_and_free, prepare_number},
+    {"read", 1, copy_and_wait, prepare_number},
     {"copy", 1, copy, prepare_number},
     {"fill", 1, fill, prepare_number},
     {"after", 1, wait_for_stream, prepare_number},

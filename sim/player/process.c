@@ -72,6 +72,13 @@ static void execute(const struct step* step) {
 
 static void sleep_ms(const struct step* step) { sleep_ns(step->number * 1000000); }
 
+// A sampler should find it here, and seldom in the clock's code.
+static void spin_on_host(const struct step* step) {
+    uint64_t end_ns = now_ns() + step->number * 1000;
+    while (now_ns() < end_ns)
+        for (volatile int i = 0; i < 500; i++) {}
+}
+
 static void say(const struct step* step) {
     puts(step->words[0]);
     fflush(stdout);
@@ -145,6 +152,7 @@ const struct command PROCESS_COMMANDS[] = {
     {"signal-children", 1, signal_children, prepare_number},
     {"exec", 1, execute},
     {"sleep", 1, sleep_ms, prepare_number},
+    {"spin", 1, spin_on_host, prepare_number},
     {"say", 1, say},
     {"say-pid", 0, say_pid},
     {"say-memory", 0, say_memory},

@@ -561,6 +561,9 @@ rocprofiler_status_t
     rocprofiler_configure_external_correlation_id_request_service(rocprofiler_context_id_t,
     const rocprofiler_external_correlation_id_request_kind_t*, size_t,
     rocprofiler_external_correlation_id_request_cb_t, void*);
+rocprofiler_status_t
+    rocprofiler_query_callback_tracing_kind_operation_name(rocprofiler_callback_tracing_kind_t,
+    rocprofiler_tracing_operation_t, const char**, uint64_t*);
 rocprofiler_status_t rocprofiler_create_callback_thread(rocprofiler_callback_thread_t*);
 rocprofiler_status_t rocprofiler_assign_callback_thread(rocprofiler_buffer_id_t,
     rocprofiler_callback_thread_t);

@@ -110,6 +110,14 @@ pub struct Api {
     pub assign_callback_thread: Option<
         unsafe extern "C" fn(rocprofiler_buffer_id_t, rocprofiler_callback_thread_t) -> Status,
     >,
+    pub query_callback_tracing_kind_operation_name: Option<
+        unsafe extern "C" fn(
+            rocprofiler_callback_tracing_kind_t,
+            rocprofiler_tracing_operation_t,
+            *mut *const c_char,
+            *mut u64,
+        ) -> Status,
+    >,
     pub counting: Option<CountingApi>,
 }
 
@@ -191,6 +199,11 @@ impl Api {
                 create_callback_thread: find!(lookup, rocprofiler_create_callback_thread(_)).ok(),
                 assign_callback_thread: find!(lookup, rocprofiler_assign_callback_thread(_, _))
                     .ok(),
+                query_callback_tracing_kind_operation_name: find!(
+                    lookup,
+                    rocprofiler_query_callback_tracing_kind_operation_name(_, _, _, _)
+                )
+                .ok(),
                 counting: CountingApi::resolve(lookup).ok(),
             })
         }

@@ -8,6 +8,17 @@
 
 enum { MAX_CONTEXTS = 8 };
 
+// The bindings lack these, since a profiler finds them by name.
+enum {
+    ROCPROFILER_HIP_RUNTIME_API_ID_hipEventSynchronize = 82,
+    ROCPROFILER_HIP_RUNTIME_API_ID_hipFree = 90,
+    ROCPROFILER_HIP_RUNTIME_API_ID_hipMalloc = 215,
+    ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy = 259,
+    ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset = 288,
+    ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLoadData = 310,
+    ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleUnload = 316,
+};
+
 // The result is 0 if a profiler took the table.
 EXPORT int rocprofiler_register_library_api_table(const char* name, uint32_t (*caller)(void),
     uint32_t version, void** tables, uint64_t table_count, uint64_t* identifier);

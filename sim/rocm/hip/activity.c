@@ -27,6 +27,7 @@ static bool is_future, is_alien, demangles;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct record batch[BATCH_COMMANDS];
 static size_t batch_size;
+static uint64_t awaited_until_ns;
 
 #define NAME(call) #call,
 static const char* const CALL_NAMES[] = {"unknown", TRACED_CALLS(NAME)};
@@ -122,7 +123,9 @@ void take_timed_job(const struct job* job) {
     batch[batch_size++] = (struct record){COMMANDS, command.kind, operation, command.id,
         job->start_ns, job->end_ns, job->gpu + 1, job->queue_id,
         operation == KERNEL_OPERATION ? (uintptr_t)packet->kernel->name : bytes};
-    if (batch_size == BATCH_COMMANDS || command.kind == COMMAND_GRAPH_KERNEL) report_batch();
+    if (batch_size == BATCH_COMMANDS || command.kind == COMMAND_GRAPH_KERNEL
+        || job->end_ns <= awaited_until_ns)
+        report_batch();
     pthread_mutex_unlock(&lock);
 }
 
@@ -130,6 +133,14 @@ void complete_batch(void) {
     if (!callback) return;
     rocsim_drain();
     pthread_mutex_lock(&lock);
+    report_batch();
+    pthread_mutex_unlock(&lock);
+}
+
+void complete_batch_soon(uint64_t end_ns) {
+    if (!callback) return;
+    pthread_mutex_lock(&lock);
+    awaited_until_ns = MAX(awaited_until_ns, end_ns);
     report_batch();
     pthread_mutex_unlock(&lock);
 }

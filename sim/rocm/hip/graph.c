@@ -72,6 +72,7 @@ static hipError_t replay(hipGraphExec_t exec, hipStream_t stream) {
     struct packet packets[PACKETS_PER_DOORBELL];
     size_t count = 0;
     struct command command = make_command(COMMAND_GRAPH_KERNEL);
+    int last_branch = 0;
     for (size_t i = 0; i < exec->node_count; i++) {
         hipGraphNode_t node = exec->nodes[i];
         packets[count] = packet_for(&node->launch, stream->gpu);
@@ -82,7 +83,11 @@ static hipError_t replay(hipGraphExec_t exec, hipStream_t stream) {
             submit_packets(neighbouring_queue(stream, node->branch), packets, count);
             count = 0;
         }
+        last_branch = MAX(last_branch, node->branch);
     }
+    // The stream goes on once every branch has ended.
+    for (int branch = 1; branch <= last_branch; branch++)
+        rocsim_hold_queue(stream->queue, rocsim_idle_at_ns(neighbouring_queue(stream, branch)));
     return hipSuccess;
 }
 

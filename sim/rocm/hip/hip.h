@@ -85,7 +85,9 @@ struct hip_call {
     X(hipMemcpy) X(hipMemcpyAsync) X(hipMemset) X(hipMemsetAsync) X(hipStreamBeginCapture)         \
     X(hipStreamEndCapture) X(hipStreamWaitEvent) X(hipStreamDestroy) X(hipGraphClone)              \
     X(hipGraphInstantiate) X(hipGraphInstantiateWithFlags) X(hipGraphExecUpdate)                   \
-    X(hipGraphDestroy) X(hipGraphExecDestroy) X(hipGraphLaunch) X(hipInit)
+    X(hipGraphDestroy) X(hipGraphExecDestroy) X(hipGraphLaunch) X(hipInit)                         \
+    X(hipStreamSynchronize) X(hipDeviceSynchronize) X(hipEventSynchronize) X(hipMalloc)            \
+    X(hipFree) X(hipModuleLoadData)
 #define CALL_ID(call) TRACED_##call,
 enum { TRACED_NONE, TRACED_CALLS(CALL_ID) };
 
@@ -119,6 +121,8 @@ struct command make_command(enum command_kind kind);
 void take_timed_job(const struct job* job);
 // Reports the commands that have been submitted, on the calling thread.
 void complete_batch(void);
+// The same for those that end by `end_ns`, but HIP's own thread reports what it has not yet seen.
+void complete_batch_soon(uint64_t end_ns);
 bool is_unreleased(void);
 
 // runtime.c

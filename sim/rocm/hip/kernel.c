@@ -100,16 +100,18 @@ void __hipRegisterFunction(hipModule_t module, const void* host_function, char* 
 }
 
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
-    REQUIRE_RUNTIME();
-    if (!module || !image) return hipErrorInvalidValue;
+    TRACE_CALL(hipModuleLoadData, { const void* words[1]; }, {module});
+    BEGIN_CALL(hipModuleLoadData, NULL, { void* module; const void* image; }, module, image);
+    if (!module || !image) return end_call(&call, hipErrorInvalidValue);
     *module = allocate(sizeof **module);
-    return hipSuccess;
+    return end_call(&call, hipSuccess);
 }
 
 // Its functions stay valid, and a later launch loads them again under new ids.
 hipError_t hipModuleUnload(hipModule_t module) {
     TRACE_CALL(hipModuleUnload, { const void* words[1]; }, {module});
-    if (!module) return hipErrorInvalidValue;
+    BEGIN_CALL(hipModuleUnload, NULL, { void* module; }, module);
+    if (!module) return end_call(&call, hipErrorInvalidValue);
     pthread_mutex_lock(&lock);
     for (struct symbol* symbol = module->symbols; symbol; symbol = symbol->next)
         for (int gpu = 0; gpu < MAX_GPUS; gpu++) {
@@ -117,7 +119,7 @@ hipError_t hipModuleUnload(hipModule_t module) {
             if (id) rocsim_unload_kernel(id);
         }
     pthread_mutex_unlock(&lock);
-    return hipSuccess;
+    return end_call(&call, hipSuccess);
 }
 
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {

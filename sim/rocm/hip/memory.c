@@ -49,22 +49,25 @@ static hipError_t fill_on(hipStream_t stream, void* to, int value, size_t bytes)
 }
 
 hipError_t hipMalloc(void** pointer, size_t bytes) {
-    REQUIRE_RUNTIME();
+    TRACE_CALL(hipMalloc, { const void* words[1]; }, {pointer});
+    BEGIN_CALL(hipMalloc, NULL, { void* pointer; size_t bytes; }, pointer, bytes);
     *pointer = calloc(1, MAX(bytes, 1));
-    return *pointer ? hipSuccess : hipErrorOutOfMemory;
+    return end_call(&call, *pointer ? hipSuccess : hipErrorOutOfMemory);
 }
 
 hipError_t hipFree(void* pointer) {
+    TRACE_CALL(hipFree, { const void* words[1]; }, {pointer});
+    BEGIN_CALL(hipFree, NULL, { void* pointer; }, pointer);
     free(pointer);
-    return start_runtime();
+    return end_call(&call, hipSuccess);
 }
 
 static hipError_t copy_and_wait(struct copy copy) {
     TRACE_CALL(hipMemcpy, { const void* words[1]; }, {copy.to});
-    REQUIRE_RUNTIME();
+    BEGIN_CALL(hipMemcpy, NULL, { void* to; const void* from; }, copy.to, copy.from);
     hipStream_t stream = resolve_stream(NULL);
     hipError_t error = copy_on(stream, copy);
-    return error ? error : synchronise(stream);
+    return end_call(&call, error ? error : synchronise(stream));
 }
 
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
@@ -86,8 +89,8 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
 
 hipError_t hipMemset(void* to, int value, size_t bytes) {
     TRACE_CALL(hipMemset, { const void* words[1]; }, {to});
-    REQUIRE_RUNTIME();
-    return fill_on(resolve_stream(NULL), to, value, bytes);
+    BEGIN_CALL(hipMemset, NULL, { void* to; int value; size_t bytes; }, to, value, bytes);
+    return end_call(&call, fill_on(resolve_stream(NULL), to, value, bytes));
 }
 
 hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream) {

@@ -118,8 +118,11 @@ hipError_t hipDeviceGetName(char* name, int capacity, int device) {
 }
 
 hipError_t hipDeviceSynchronize(void) {
+    TRACE_CALL(hipDeviceSynchronize, { char none; }, 0);
     BEGIN_CALL(hipDeviceSynchronize, NULL, { char none; }, 0);
-    return end_call(&call, synchronise(resolve_stream(NULL)));
+    hipError_t error = synchronise(resolve_stream(NULL));
+    if (rocsim_wait(rocsim_gpu_idle_at_ns(current_gpu()))) complete_batch();
+    return end_call(&call, error);
 }
 
 hipError_t hipGetLastError(void) {

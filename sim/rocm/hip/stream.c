@@ -90,13 +90,17 @@ uint64_t submit_packets(hsa_queue_t* queue, const struct packet* packets, size_t
     return first;
 }
 
+static void wait_until(uint64_t end_ns) {
+    if (rocsim_wait(end_ns)) complete_batch_soon(end_ns);
+    else complete_batch();
+}
+
 hipError_t synchronise(hipStream_t stream) {
     if (stream->capture) return hipErrorStreamCaptureUnsupported;
     uint64_t index = submit_packets(stream->queue, &(struct packet){.header = PACKET_BARRIER}, 1);
     // Another thread's unwritten packet may be holding ours back.
     while (hsa_queue_load_read_index_scacquire(stream->queue) <= index) sched_yield();
-    rocsim_wait();
-    complete_batch();
+    wait_until(rocsim_idle_at_ns(stream->queue));
     return hipSuccess;
 }
 
@@ -133,14 +137,16 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
 }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
+    TRACE_CALL(hipStreamSynchronize, { const void* words[1]; }, {stream});
     BEGIN_CALL(hipStreamSynchronize, &stream, { hipStream_t stream; }, stream);
     return end_call(&call, synchronise(stream));
 }
 
 static hipError_t wait_for_event(hipStream_t stream, hipEvent_t event, unsigned flags) {
     if (!event || flags) return hipErrorInvalidValue;
-    if (event->capture) capture_dependency(stream, event->capture, &event->frontier);
-    else submit_packets(stream->queue, &(struct packet){.header = PACKET_BARRIER}, 1);
+    if (event->capture) return capture_dependency(stream, event->capture, &event->frontier), hipSuccess;
+    submit_packets(stream->queue, &(struct packet){.header = PACKET_BARRIER}, 1);
+    rocsim_hold_queue(stream->queue, event->time_ns);
     return hipSuccess;
 }
 
@@ -172,10 +178,10 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
-    if (!event) return hipErrorInvalidValue;
-    rocsim_wait();
-    complete_batch();
-    return hipSuccess;
+    TRACE_CALL(hipEventSynchronize, { const void* words[1]; }, {event});
+    BEGIN_CALL(hipEventSynchronize, NULL, { void* event; }, event);
+    if (event) wait_until(event->time_ns);
+    return end_call(&call, event ? hipSuccess : hipErrorInvalidValue);
 }
 
 hipError_t hipEventElapsedTime(float* ms, hipEvent_t start, hipEvent_t stop) {

@@ -3,6 +3,7 @@
 // No job takes real time, so a GPU's clock runs ahead of the host's, unless the quirk `real-time`
 // makes completion wait.
 #include <pthread.h>
+#include <stdatomic.h>
 #include <time.h>
 
 #include "hsa.h"
@@ -13,6 +14,8 @@ enum {
     GAP_NS = 1500,
     COPY_BYTES_PER_NS = 50,
     NAP_NS = 500000,
+    // A sleep may be this much too long, so a wait spins through its last part.
+    WAKE_UP_NS = 200000,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -22,7 +25,8 @@ static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER, progressed = PTHREAD_
 static struct job* pending;
 static size_t pending_count;
 static uint64_t submitted, finished, reported, awaited;
-static bool is_asleep, is_real_time, is_forked, is_deadlocked;
+static bool is_asleep, is_real_time, is_forked;
+static atomic_bool is_deadlocked;
 static uint64_t gpu_idle_at_ns[MAX_GPUS], jitter_state;
 
 static uint64_t duration_ns(const struct job* job) {
@@ -45,7 +49,7 @@ void run_job(struct job* job, uint64_t* idle_at_ns) {
     job->start_ns += job->delay_ns;
     job->end_ns = *idle_at_ns = job->start_ns + duration_ns(job);
     *gpu_idle = MAX(*gpu_idle, job->end_ns);
-    is_deadlocked |= job->serialised && job->packet.kernel->waits_for_others;
+    if (job->serialised && job->packet.kernel->waits_for_others) is_deadlocked = true;
     if (!is_deadlocked) pending[pending_count++] = *job;
     submitted++;
     // Waking the thread for every job would cost more than all the rest.
@@ -63,7 +67,20 @@ static void wait_for(const uint64_t* progress) {
     pthread_mutex_unlock(&lock);
 }
 
-void rocsim_wait(void) { wait_for(&finished); }
+bool rocsim_wait(uint64_t end_ns) {
+    if (!is_real_time || is_deadlocked || is_forked) return wait_for(&finished), false;
+    uint64_t now = now_ns();
+    if (end_ns > now + WAKE_UP_NS) sleep_ns(end_ns - now - WAKE_UP_NS);
+    while (now_ns() < end_ns) {}
+    return true;
+}
+
+uint64_t rocsim_gpu_idle_at_ns(int gpu) {
+    pthread_mutex_lock(&lock);
+    uint64_t idle_at_ns = gpu_idle_at_ns[gpu];
+    pthread_mutex_unlock(&lock);
+    return idle_at_ns;
+}
 
 void drain_jobs(void) { wait_for(&reported); }
 

@@ -14,8 +14,13 @@ EXPORT void rocsim_ring_doorbell(hsa_queue_t* queue);
 EXPORT void rocsim_copy(hsa_queue_t* queue, struct copy copy);
 // When the work submitted to `queue` ends, on the GPU's clock.
 EXPORT uint64_t rocsim_idle_at_ns(hsa_queue_t* queue);
-// Waits for the jobs submitted so far. Their records may come later.
-EXPORT void rocsim_wait(void);
+// When all the work submitted to a GPU ends.
+EXPORT uint64_t rocsim_gpu_idle_at_ns(int gpu);
+// What is submitted to `queue` from now on begins after that time.
+EXPORT void rocsim_hold_queue(hsa_queue_t* queue, uint64_t until_ns);
+// Waits for work that ends at `end_ns`: in real time until then, and otherwise for all the jobs
+// submitted so far. Their records may come later. Returns whether it was in real time.
+EXPORT bool rocsim_wait(uint64_t end_ns);
 // The function gets each job that HIP times, on the completion thread.
 EXPORT void rocsim_report_timed_jobs(void (*report)(const struct job*));
 // Waits until the jobs submitted so far have been reported.

@@ -113,3 +113,10 @@ uint64_t rocsim_idle_at_ns(hsa_queue_t* public) {
     pthread_mutex_unlock(&queue->doorbell);
     return MAX(idle_at_ns, now_ns());
 }
+
+void rocsim_hold_queue(hsa_queue_t* public, uint64_t until_ns) {
+    struct queue* queue = whole(public);
+    pthread_mutex_lock(&queue->doorbell);
+    queue->idle_at_ns = MAX(queue->idle_at_ns, until_ns);
+    pthread_mutex_unlock(&queue->doorbell);
+}

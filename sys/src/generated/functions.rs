@@ -76,6 +76,14 @@ unsafe extern "C" {
     ) -> rocprofiler_status_t;
 }
 unsafe extern "C" {
+    pub fn rocprofiler_query_callback_tracing_kind_operation_name(
+        arg1: rocprofiler_callback_tracing_kind_t,
+        arg2: rocprofiler_tracing_operation_t,
+        arg3: *mut *const ::core::ffi::c_char,
+        arg4: *mut u64,
+    ) -> rocprofiler_status_t;
+}
+unsafe extern "C" {
     pub fn rocprofiler_create_callback_thread(
         arg1: *mut rocprofiler_callback_thread_t,
     ) -> rocprofiler_status_t;

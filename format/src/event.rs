@@ -516,6 +516,10 @@ pub struct Loss {
     /// Of `ops`, those of threads that got no queue.
     #[prost(uint64, tag = "5")]
     pub ops_without_queue: u64,
+    /// [`HipCall`]s dropped for any reason. No total depends on them, so [`total`](Self::total)
+    /// leaves them out.
+    #[prost(uint64, tag = "6")]
+    pub hip_calls: u64,
 }
 
 impl Loss {
@@ -533,6 +537,7 @@ impl Loss {
         self.ops_without_queue = self
             .ops_without_queue
             .saturating_add(more.ops_without_queue);
+        self.hip_calls = self.hip_calls.saturating_add(more.hip_calls);
     }
 }
 

@@ -183,7 +183,7 @@ fn step() -> impl Strategy<Value = Step> {
         1 => change,
         1 => counters,
         1 => (0..3, any::<u64>()).prop_map(|(kind, time_ns)| Step::Marker(Marker { kind, time_ns })),
-        1 => any::<[u64; 3]>().prop_map(|[gpu_records, unfinished, ops]| Step::Loss(Loss { gpu_records, unfinished, ops, ops_too_deep: ops / 2, ops_without_queue: ops / 3 })),
+        1 => any::<[u64; 3]>().prop_map(|[gpu_records, unfinished, ops]| Step::Loss(Loss { gpu_records, unfinished, ops, ops_too_deep: ops / 2, ops_without_queue: ops / 3, hip_calls: ops / 5 })),
         1 => any::<String>().prop_map(Step::Warning),
         1 => Just(Step::Flush),
     ]

@@ -5,6 +5,7 @@
 pub mod capture_observer;
 pub mod clock;
 pub mod entry;
+pub mod hip_calls;
 pub mod inferred;
 pub mod label;
 pub mod launch;

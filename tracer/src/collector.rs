@@ -1,6 +1,7 @@
 //! Drains the queues, gives each dispatch its op, and appends to the trace.
 
 mod call_records;
+mod call_times;
 mod calls;
 mod classes;
 mod earlier;
@@ -12,6 +13,7 @@ mod inferred;
 mod inputs;
 mod keep;
 mod kernels;
+mod launch_calls;
 mod launches;
 mod open_op;
 mod output;
@@ -31,6 +33,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rooftrace_format::{Event, Gpu, Loss, Marker, MarkerKind, Process, Unattributed};
 
 use self::call_records::Hurry;
+use self::call_times::CallTimes;
 use self::calls::NO_GRAPH_RECORDS;
 use self::earlier::EarlierLaunches;
 pub use self::file::{Sink, TraceFile};
@@ -49,8 +52,8 @@ use crate::system::os;
 
 const CHUNK_INTERVAL_NS: u64 = 100_000_000;
 const BATCH_RECORDS: usize = 4096;
-/// Records whose replay has not ended, or whose inferred call has no name yet. Past this many, both
-/// are taken as they stand.
+/// Records whose replay or HIP call has not ended, or whose inferred call has no name yet. Past this
+/// many, all three are taken as they stand.
 const MAX_HELD_RECORDS: usize = 16_384;
 
 /// Counts that run for the life of the process.
@@ -62,6 +65,7 @@ struct Progress {
     lost_ops: u64,
     too_deep_ops: u64,
     ops_without_queue: u64,
+    lost_hip_calls: u64,
 }
 
 impl Progress {
@@ -73,6 +77,7 @@ impl Progress {
             lost_ops: threads.total(|counts| &counts.lost_ops),
             too_deep_ops: threads.total(|counts| &counts.too_deep_ops),
             ops_without_queue: threads.without_queue.lost_ops.load(Relaxed),
+            lost_hip_calls: threads.total(|counts| &counts.lost_hip_calls),
         }
     }
 }
@@ -131,7 +136,7 @@ impl Collector {
         let at_start = Progress::now(inputs);
         Self {
             inputs,
-            tables: Tables::new(inputs, out, generation, has_ids_of_calls),
+            tables: Tables::new(inputs, out, process.start_ns, generation, has_ids_of_calls),
             timelines: Vec::new(),
             batch: Vec::new(),
             held: Vec::new(),
@@ -161,17 +166,14 @@ impl Collector {
             self.inputs.inbox.take(BATCH_RECORDS, &mut batch);
             words += 8 * (batch.len() - held) as u64 + self.drain_threads();
             if held > MAX_HELD_RECORDS {
-                self.end_replays();
+                self.release_held_records();
             }
             self.write_late_gpus();
             for record in batch.drain(..) {
                 match self.tables.has_ids_of_calls {
                     _ if self.earlier.made(&record) => self.pass_over(&record),
-                    true if self.tables.calls.awaits_name(record.id.key()) => {
-                        self.held.push(record)
-                    }
-                    true => self.tables.take_call_record(record, now_ns),
-                    false => self.take_launch_record(record),
+                    true => self.take_call_record(record, now_ns),
+                    false => self.take_launch_record(record, now_ns),
                 }
             }
             self.batch = batch;
@@ -219,15 +221,33 @@ impl Collector {
         }
     }
 
-    fn end_replays(&mut self) {
+    fn release_held_records(&mut self) {
         for timeline in &mut self.timelines {
             timeline.end_replay(&mut self.tables, false);
             timeline.release_launches(&mut self.tables);
+            timeline.give_up_hip_call(&mut self.tables);
+        }
+    }
+
+    #[cold]
+    fn hold_for_hip_call(&mut self, record: GpuRecord, now_ns: u64) {
+        self.timelines[record.id.queue_index()].await_hip_call(now_ns, &mut self.tables);
+        self.held.push(record);
+    }
+
+    #[inline]
+    fn take_call_record(&mut self, record: GpuRecord, now_ns: u64) {
+        match self.tables.calls.get(record.id.key()) {
+            Some(call) if call.times == CallTimes::Awaited => {
+                self.hold_for_hip_call(record, now_ns)
+            }
+            Some(call) if call.awaits_name => self.held.push(record),
+            _ => self.tables.take_call_record(record, now_ns),
         }
     }
 
     #[inline]
-    fn take_launch_record(&mut self, record: GpuRecord) {
+    fn take_launch_record(&mut self, record: GpuRecord, now_ns: u64) {
         let (id, tables) = (record.id, &mut self.tables);
         let timeline = self.timelines.get_mut(id.queue_index());
         let lookup = timeline.map_or(Lookup::Forgotten, |timeline| {
@@ -237,7 +257,9 @@ impl Collector {
         let mut launched = tables.out.now();
         let stream = match lookup {
             Lookup::Undecided => return self.held.push(record),
+            Lookup::InCall => return self.hold_for_hip_call(record, now_ns),
             Lookup::Found(launch) => {
+                origin.call = launch.times.known();
                 origin.class = launch.class;
                 origin.launch = launch.arrow;
                 launched = launch.moment;
@@ -289,7 +311,14 @@ impl Collector {
             ops: now.lost_ops - before.lost_ops,
             ops_too_deep: now.too_deep_ops - before.too_deep_ops,
             ops_without_queue: now.ops_without_queue - before.ops_without_queue,
+            hip_calls: now.lost_hip_calls - before.lost_hip_calls,
         });
+        if now.lost_hip_calls > before.lost_hip_calls {
+            self.tables.out.warn(
+                "some calls of HIP found no room in a queue, so idle time may lack their names: \
+                 raise --queue-kib, or use at most 4,096 threads",
+            );
+        }
     }
 
     pub fn close_chunk(&mut self) {
@@ -345,7 +374,7 @@ impl Collector {
 
     pub fn finish(&mut self) {
         self.poll();
-        self.end_replays();
+        self.release_held_records();
         let now_ns = self.tables.clock.update();
         for timeline in &mut self.timelines {
             timeline.end_open_ops(now_ns, &mut self.tables);

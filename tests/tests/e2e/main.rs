@@ -11,6 +11,7 @@ mod failures;
 mod graphs;
 mod hip_backend;
 mod keep;
+mod launch_calls;
 mod limits;
 mod ops;
 mod range_names;

@@ -45,10 +45,14 @@ pub enum Kind {
     NameInferred,
     /// Ticks, and a label whose name is the phase. It ends as an op does.
     BeginStep,
+    /// Ticks. A HIP call that only launches ends, after as many ticks as the header's number.
+    LaunchReturned,
+    /// The ticks at the start and the end of any HIP call. The header's number is that of its name.
+    CallReturned,
 }
 
 impl Kind {
-    const ALL: [Self; 19] = [
+    const ALL: [Self; 21] = [
         Self::Begin,
         Self::End,
         Self::RangeStart,
@@ -68,6 +72,8 @@ impl Kind {
         Self::BeginInferred,
         Self::NameInferred,
         Self::BeginStep,
+        Self::LaunchReturned,
+        Self::CallReturned,
     ];
 }
 
@@ -77,8 +83,12 @@ pub const CAPTURED: u64 = 1 << 5;
 pub const CONTINUATION: u64 = 1 << 6;
 /// The launch is a copy engine's.
 pub const COPY: u64 = 1 << 7;
+/// The launch is made in a HIP call, whose return will be queued.
+pub const IN_CALL: u64 = 1 << 28;
+/// The call that returns has launched a graph.
+pub const OF_GRAPH: u64 = 1 << 29;
 
-/// The lowest four bits hold a kind's low half, and those from here on the rest.
+/// The lowest four bits hold a kind's low half, and the four from here on the rest.
 const HIGH_KIND_SHIFT: u32 = 24;
 
 /// The kind, the flags, the state's context, and the number of an op or a launch.

@@ -70,15 +70,21 @@ impl Thread {
             Err(reason) => return LaunchId::without_op(state, reason),
         };
         let number = queue.owned.next_launch.load(Relaxed);
-        let header = Header::new(Kind::Launch, state, if is_copy { COPY } else { 0 }, number);
+        let header = Header::new(Kind::Launch, state, self.launch_flags(is_copy), number);
         if !queue.push(header, 1, |cursor| cursor.put(self.stream.get().into())) {
             return LaunchId::without_op(state, Unattributed::Dropped);
         }
+        self.note_queued_launch();
         queue
             .owned
             .next_launch
             .store(number.wrapping_add(1), Relaxed);
         LaunchId::new(state, queue.index, number)
+    }
+
+    #[inline(always)]
+    fn launch_flags(&self, is_copy: bool) -> u64 {
+        self.in_call_flag() | if is_copy { COPY } else { 0 }
     }
 
     /// The id for a HIP call. HIP wants it before it tells the call's arguments.
@@ -106,10 +112,11 @@ impl Thread {
             let header = Header::new(
                 Kind::Call,
                 id.context(),
-                if is_copy { COPY } else { 0 },
+                self.launch_flags(is_copy),
                 id.number(),
             );
             self.add_to_launch(id, header, 1 + SHAPE_WORDS, |cursor| {
+                self.note_queued_launch();
                 cursor.put(kernel_id);
                 put_shape(shape, cursor);
             });

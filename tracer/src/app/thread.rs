@@ -29,6 +29,13 @@ pub enum Replay {
     Dropped,
 }
 
+/// The outermost HIP call that a thread is in.
+#[derive(Clone, Copy)]
+pub struct OpenHipCall {
+    pub start_ticks: u64,
+    pub has_launched: bool,
+}
+
 pub struct Thread {
     pub queue: Cell<Option<&'static ThreadQueue>>,
     pub depth: Cell<usize>,
@@ -38,6 +45,9 @@ pub struct Thread {
     pub is_in_call: Cell<bool>,
     /// The number of the stream that the current HIP call names, plus one.
     pub stream: Cell<u32>,
+    pub hip_call_depth: Cell<u32>,
+    /// `None` too within a call that is not timed.
+    pub hip_call: Cell<Option<OpenHipCall>>,
     pub replay: Cell<Replay>,
     pub replay_depth: Cell<u32>,
     /// The replays that this thread has begun.
@@ -87,6 +97,8 @@ impl Thread {
             excess_depth: Cell::new(0),
             is_in_call: Cell::new(false),
             stream: Cell::new(0),
+            hip_call_depth: Cell::new(0),
+            hip_call: Cell::new(None),
             replay: Cell::new(Replay::None),
             replay_depth: Cell::new(0),
             replay_count: Cell::new(0),

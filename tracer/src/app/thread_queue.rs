@@ -18,8 +18,8 @@ use crate::system::os;
 pub const MAX_QUEUES: usize = 4096;
 /// The deepest nesting of ops.
 pub const MAX_DEPTH: usize = 64;
-/// Kept free, so that whatever has begun can end.
-const SPARE_WORDS: usize = 2 * MAX_DEPTH + 1;
+/// Kept free, so that whatever has begun can end: ops, a replay, and a HIP call that has launched.
+pub const SPARE_WORDS: usize = 2 * MAX_DEPTH + 1 + 3;
 const BLOCK_QUEUES: usize = 64;
 
 type Block = [OnceLock<&'static ThreadQueue>; BLOCK_QUEUES];
@@ -43,6 +43,7 @@ pub struct Counts {
     pub lost_ops: AtomicU64,
     /// Those of `lost_ops` that were nested too deeply.
     pub too_deep_ops: AtomicU64,
+    pub lost_hip_calls: AtomicU64,
 }
 
 /// Numbers go on from one owner to the next, whose GPU work may overlap.
@@ -103,6 +104,7 @@ impl ThreadQueues {
                 launched: AtomicU64::new(0),
                 lost_ops: AtomicU64::new(0),
                 too_deep_ops: AtomicU64::new(0),
+                lost_hip_calls: AtomicU64::new(0),
             },
         }
     }

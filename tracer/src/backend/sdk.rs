@@ -18,6 +18,7 @@ mod records;
 mod sampler;
 mod sleeps;
 mod stalls;
+mod timed_calls;
 mod variables;
 mod window;
 

@@ -31,6 +31,7 @@ impl Tables {
             return self.write_record(&record, self.out.now(), origin, None);
         };
         (origin.class, origin.tid) = (call.class, call.tid);
+        origin.call = call.times.known();
         let moment = call.moment;
         match &mut call.work {
             CalledWork::Replay(replay) => {
@@ -95,6 +96,7 @@ impl Tables {
             } else if let Some(Call {
                 moment,
                 class,
+                times,
                 tid,
                 arrow,
                 work: CalledWork::Replay(replay),
@@ -108,6 +110,7 @@ impl Tables {
                         class,
                         tid,
                         launch: arrow,
+                        call: times.known(),
                         ..Origin::default()
                     },
                 );
@@ -145,7 +148,6 @@ impl Tables {
             is_warm_up = self.origin_of(&record).before_reset;
             let mut origin = Origin {
                 before_reset: is_warm_up,
-                call: None,
                 ..around
             };
             around.launch = 0;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use rooftrace_format::{LaunchShape, Moment};
 
+use super::call_times::CallTimes;
 use super::inbox::GpuRecord;
 use crate::graphs::plan::Plan;
 
@@ -23,6 +24,7 @@ pub struct Call {
     pub class: u32,
     /// It was made in an inferred call that has no name yet.
     pub awaits_name: bool,
+    pub times: CallTimes,
     pub tid: u32,
     /// 0 for none, and once a record has taken it.
     pub arrow: u64,
@@ -102,8 +104,8 @@ impl Calls {
         self.by_key.get_mut(&key)
     }
 
-    pub fn awaits_name(&self, key: u64) -> bool {
-        self.by_key.get(&key).is_some_and(|call| call.awaits_name)
+    pub fn get(&self, key: u64) -> Option<&Call> {
+        self.by_key.get(&key)
     }
 
     pub fn remove(&mut self, key: u64) -> Option<Call> {

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use rooftrace_format::Moment;
 
+use super::call_times::CallTimes;
+
 /// Launches that may be on the GPU, beyond those that fit into the thread's queue.
 const MAX_IN_FLIGHT: usize = 1 << 15;
 const MIN_PENDING: usize = 1 << 17;
@@ -29,6 +31,7 @@ pub struct Launch {
     /// 0 for none.
     pub arrow: u64,
     pub moment: Moment,
+    pub times: CallTimes,
 }
 
 impl Launch {
@@ -40,6 +43,8 @@ impl Launch {
 pub enum Lookup {
     Found(Launch),
     Undecided,
+    /// The HIP call that made it has not returned.
+    InCall,
     Forgotten,
 }
 
@@ -75,6 +80,15 @@ impl Launches {
         }
     }
 
+    /// Those that await their call's times are the latest.
+    #[inline]
+    pub fn give_awaited(&mut self, times: CallTimes) {
+        let latest_first = self.pending.iter_mut().rev();
+        for launch in latest_first.take_while(|launch| launch.times == CallTimes::Awaited) {
+            launch.times = times;
+        }
+    }
+
     /// The class and the kernel's id of each that has no record, the oldest first.
     pub fn in_flight(&self) -> impl Iterator<Item = (u32, u64)> {
         let pending = self
@@ -93,6 +107,7 @@ impl Launches {
     #[inline]
     pub fn take(&mut self, number: u32) -> Lookup {
         let found = match self.get_mut(number) {
+            Some(launch) if launch.times == CallTimes::Awaited => return Lookup::InCall,
             Some(launch) if launch.stage == Stage::Undecided => return Lookup::Undecided,
             Some(launch) if launch.stage != Stage::Done => std::mem::replace(
                 launch,

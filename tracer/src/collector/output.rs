@@ -102,7 +102,7 @@ impl Output {
         self.append(event);
     }
 
-    /// For an op or a change to a class.
+    /// For an op, a call of HIP or a change to a class.
     #[inline(always)]
     pub fn write_in(&mut self, period: Period, event: Event<'_>) {
         self.enter(period);
@@ -133,8 +133,10 @@ impl Output {
     #[inline(always)]
     fn append(&mut self, event: Event<'_>) {
         self.totals.add(event);
-        if !matches!(event, Event::Dispatch(_) | Event::Copy(_) | Event::Op(_))
-            && let Some(keeper) = &mut self.keeper
+        if !matches!(
+            event,
+            Event::Dispatch(_) | Event::Copy(_) | Event::Op(_) | Event::HipCall(_)
+        ) && let Some(keeper) = &mut self.keeper
         {
             keeper.note(event);
         }

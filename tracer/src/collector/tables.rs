@@ -28,6 +28,8 @@ pub struct Tables {
     pub calls: Calls,
     /// By the ids of a plan and a kernel.
     pub groups_by_name: HashMap<(u64, u64), Option<usize>>,
+    /// When the recording began.
+    pub start_ns: u64,
     /// Since the start, warm-up included.
     pub dispatches: u64,
     /// The number of resets, modulo 256.
@@ -38,7 +40,13 @@ pub struct Tables {
 }
 
 impl Tables {
-    pub fn new(inputs: Inputs, out: Output, generation: u8, has_ids_of_calls: bool) -> Self {
+    pub fn new(
+        inputs: Inputs,
+        out: Output,
+        start_ns: u64,
+        generation: u8,
+        has_ids_of_calls: bool,
+    ) -> Self {
         Self {
             out,
             clock: Converter::new(),
@@ -50,6 +58,7 @@ impl Tables {
             has_ids_of_calls,
             calls: Calls::default(),
             groups_by_name: HashMap::default(),
+            start_ns,
             dispatches: 0,
             generation,
             last_arrow: 0,
@@ -63,7 +72,6 @@ impl Tables {
         Origin {
             tid: record.tid,
             before_reset: record.id.0 != 0 && record.id.generation() != self.generation,
-            call: None,
             ..Origin::default()
         }
     }

@@ -4,17 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
-use rooftrace_format::{ClassKind, Event, Moment, NO_THREAD, Thread};
+use rooftrace_format::{ClassKind, Event, HipCall, LaunchCall, Moment, NO_THREAD, Period, Thread};
 
+use super::call_times::CallTimes;
 use super::calls::{Call, CalledWork, PendingReplay};
 use super::inferred::{InferredCall, Pending};
+use super::launch_calls::OpenLaunchCall;
 use super::launches::{Launch, Launches, Stage};
 use super::open_op::{NO_CLASS, OpenOp, recorded_cost};
 use super::plans::{Launched, Surroundings};
 use super::replays::Replay;
 use super::tables::Tables;
 use crate::app::clock::Anchor;
-use crate::app::entry::{COPY, Header, Kind, RawCost, amended, take_shape};
+use crate::app::entry::{COPY, Header, IN_CALL, Kind, OF_GRAPH, RawCost, amended, take_shape};
+use crate::app::hip_calls;
 use crate::app::label::{self, Sizes};
 use crate::app::launch_id::LaunchId;
 use crate::app::ops::token;
@@ -33,6 +36,8 @@ pub struct Timeline {
     unwritten_name: Option<String>,
     last_ns: u64,
     anchor: Option<Anchor>,
+    /// The one before it, which is the nearer to the start of a long HIP call.
+    earlier_anchor: Option<Anchor>,
     /// Ops, steps, and at most one inferred call.
     open: Vec<OpenOp>,
     inferred: InferredCall,
@@ -43,6 +48,7 @@ pub struct Timeline {
     begin_ns_of_started: HashMap<u32, u64>,
     spare_arrows: Vec<Vec<u64>>,
     replay: Option<Replay>,
+    launch_call: OpenLaunchCall,
     pub launches: Launches,
 }
 
@@ -67,6 +73,7 @@ impl Timeline {
         if self.tid != queue.tid() {
             self.end_replay(tables, false);
             self.replay = None;
+            (self.launch_call).end(CallTimes::Unknown, &mut self.launches, &mut tables.calls);
             self.end_open_ops(self.last_ns, tables);
             (self.queue_index, self.tid) = (queue.index, queue.tid());
             self.unwritten_name = Some(text::readable(&queue.owner_name()));
@@ -128,7 +135,7 @@ impl Timeline {
             }
             Kind::RangeStop => self.stop_range(header.number(), cursor.take(), tables),
             Kind::ClockAnchor => {
-                self.anchor = Some(Anchor {
+                self.earlier_anchor = self.anchor.replace(Anchor {
                     ticks: cursor.take(),
                     ns: cursor.take(),
                 })
@@ -142,6 +149,18 @@ impl Timeline {
             Kind::Launch => self.launch(header, cursor.take() as u32, tables),
             Kind::LaunchedKernel => self.launches.name_latest(header.number()),
             Kind::Call => self.call(header, cursor, tables),
+            Kind::LaunchReturned => {
+                let end_ticks = cursor.take();
+                let start_ticks = end_ticks.wrapping_sub(header.number().into());
+                self.end_hip_call(header, [start_ticks, end_ticks], None, tables);
+            }
+            Kind::CallReturned => {
+                let (ticks, name) = (
+                    [cursor.take(), cursor.take()],
+                    hip_calls::name(header.number()),
+                );
+                self.end_hip_call(header, ticks, name, tables);
+            }
             Kind::CallCancelled => {
                 tables.calls.remove(self.key_of(header));
                 self.replay
@@ -386,6 +405,7 @@ impl Timeline {
                 (attribution.class, attribution.arrow)
             }
         };
+        let times = self.launch_call.add_launch(header.has(IN_CALL), None);
         self.launches.push(
             header.number(),
             Launch {
@@ -393,6 +413,7 @@ impl Timeline {
                 class,
                 stream,
                 kernel_id: 0,
+                times,
                 moment: self.moment(tables),
                 arrow,
             },
@@ -437,11 +458,56 @@ impl Timeline {
                 moment,
                 class,
                 awaits_name,
+                times: self.launch_call.add_launch(header.has(IN_CALL), Some(key)),
                 tid,
                 arrow,
                 work,
             },
         );
+    }
+
+    /// A call with a `name` is also written by itself.
+    #[inline]
+    fn end_hip_call(
+        &mut self,
+        header: Header,
+        [start_ticks, end_ticks]: [u64; 2],
+        name: Option<&str>,
+        tables: &mut Tables,
+    ) {
+        let anchor_at_start = match self.anchor {
+            Some(anchor) if anchor.ticks > start_ticks => self.earlier_anchor.or(self.anchor),
+            anchor => anchor,
+        };
+        let start_ns = self.advance(tables.clock.ns(start_ticks, anchor_at_start));
+        let end_ns = self.advance(tables.clock.ns(end_ticks, self.anchor));
+        let times = CallTimes::Known(LaunchCall {
+            start_ns,
+            end_ns,
+            is_graph: header.has(OF_GRAPH),
+        });
+        (self.launch_call).end(times, &mut self.launches, &mut tables.calls);
+        // A call that began in an earlier recording may end after it.
+        if let Some(function) = name.filter(|_| start_ns >= tables.start_ns) {
+            let call = HipCall {
+                start_ns,
+                end_ns,
+                tid: self.tid,
+                function,
+            };
+            (tables.out).write_in(Period::at(tables.out.now()), Event::HipCall(call));
+        }
+    }
+
+    /// A record waits for the thread's HIP call to return, but not for ever.
+    pub fn await_hip_call(&mut self, now_ns: u64, tables: &mut Tables) {
+        if self.launch_call.is_overdue(now_ns) {
+            self.give_up_hip_call(tables);
+        }
+    }
+
+    pub fn give_up_hip_call(&mut self, tables: &mut Tables) {
+        (self.launch_call).give_up(&mut self.launches, &mut tables.calls);
     }
 
     pub fn end_replay(&mut self, tables: &mut Tables, is_whole: bool) {

@@ -246,6 +246,9 @@ pub fn register_api_table(table: ApiTable, runtime: Option<&Path>) -> bool {
     if name == b"hip" && client::get().is_some() && !has_hsa_table() {
         client::prepare_hip(sdk);
     }
+    if name == b"hsa" && client::get().is_some() && !HAS_HIP_TABLE.load(SeqCst) {
+        hip::call_times::begin();
+    }
     HAS_HIP_TABLE.fetch_or(name == b"hip", SeqCst);
     HAS_HSA_TABLE.fetch_or(name == b"hsa", SeqCst);
     table.pass_to(sdk)

@@ -3,40 +3,20 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
 
 use rooftrace_format::LaunchShape;
 
 use super::arguments::{Arguments, Call};
+use super::known_calls::{CALLS, KnownCalls, NO, YES, call_of};
 use super::mode::{self, Mode};
-use super::{kernel_names, layout, library, records};
+use super::{kernel_names, library, records};
 use crate::app::launch_id::LaunchId;
 use crate::app::{state, thread};
 use crate::graphs::calls::{self, PER_THREAD_STREAM};
 use crate::system::message::guarded;
-use crate::system::os::c_bytes;
-use crate::warnings;
 
 const COMMANDS: u32 = 2;
-const CALLS: u32 = 3;
 const KERNEL_OPERATION: u32 = 0;
-const YES: c_int = 0;
-const NO: c_int = 1;
-/// HIP 7.15 numbers about 500 calls.
-const MAX_CALLS: usize = 2048;
-
-type Phase = unsafe extern "C" fn(u32, *mut u64);
-
-struct Calls {
-    by_id: [Call; MAX_CALLS],
-    /// The index of the entry function in a call's data.
-    entry_word: usize,
-}
-
-/// Set within HIP's first call, since asking HIP anything earlier would start it.
-static KNOWN_CALLS: OnceLock<Box<Calls>> = OnceLock::new();
-/// Runs once, within HIP's first call.
-pub static AT_FIRST_CALL: OnceLock<fn()> = OnceLock::new();
 
 /// The calling thread's current call, if that may make GPU work.
 struct Current {
@@ -44,7 +24,6 @@ struct Current {
     id: Cell<LaunchId>,
     expected_records: Cell<u64>,
     has_made_command: Cell<bool>,
-    is_setting_up: Cell<bool>,
 }
 
 thread_local! {
@@ -53,7 +32,6 @@ thread_local! {
             id: Cell::new(LaunchId(0)),
             expected_records: Cell::new(0),
             has_made_command: Cell::new(false),
-            is_setting_up: Cell::new(false),
         }
     };
 }
@@ -84,107 +62,41 @@ pub unsafe extern "C" fn on_activity(domain: u32, operation: u32, data: *mut c_v
 
 #[inline(always)]
 unsafe fn on_call(operation: u32, data: *mut u64) -> c_int {
-    let Some(known) = KNOWN_CALLS.get() else {
-        // SAFETY: the data is that of the call.
-        return unsafe { on_first_call(operation, data) };
+    // SAFETY: the data is that of the call.
+    let known = match unsafe { KnownCalls::at_call(data) } {
+        Ok(known) => known,
+        Err(answer) => return answer,
     };
-    let call = known
-        .by_id
-        .get(operation as usize)
-        .copied()
-        .unwrap_or(Call::Ignored);
+    let ((call, timed), is_on) = (known.get(operation), mode::get() == Mode::On);
     // A launch into a capture tells its kernel's name and its thread, also during a pause.
     let is_wanted = match call {
-        Call::Ignored => false,
-        _ if !call.makes_gpu_work() || mode::get() == Mode::On => true,
+        Call::Ignored => is_on && timed.is_some(),
+        _ if !call.makes_gpu_work() || is_on => true,
         _ => matches!(call, Call::Launch(_)) && state::has_captures(state::load()),
     };
     if !is_wanted {
         return NO;
     }
     // HIP reads the id before it fills in the arguments, so the id is promised now.
-    let is_recorded = call.makes_gpu_work() && mode::get() == Mode::On;
-    let id = match is_recorded {
-        true => guarded(|| thread::with(|thread| thread.next_call_id())),
-        false => LaunchId(0),
+    let next_id = || guarded(|| thread::with(|thread| thread.next_call_id()));
+    let id = match call {
+        _ if !(call.makes_gpu_work() && is_on) => LaunchId(0),
+        Call::CopyOrFill => next_id().unawaited(),
+        _ => next_id(),
     };
-    // SAFETY: the layout has been established, and HIP expects all three words to be written.
-    unsafe {
-        data.write(if call == Call::CopyOrFill && is_recorded {
-            id.unawaited().0
-        } else {
-            id.0
-        });
-        data.add(known.entry_word)
-            .cast::<[Phase; 2]>()
-            .write([on_entry, on_exit]);
-    }
-    YES
-}
-
-#[cold]
-unsafe fn on_first_call(operation: u32, data: *mut u64) -> c_int {
-    if CURRENT.with(|current| current.is_setting_up.replace(true)) {
-        // SAFETY: the data is that of the call.
-        return if unsafe { layout::fill_for_trial(data.cast()) } {
-            YES
-        } else {
-            NO
-        };
-    }
-    let is_ready = guarded(|| {
-        let hip = library::get()?;
-        Some(KNOWN_CALLS.get_or_init(|| {
-            AT_FIRST_CALL.get().inspect(|announce| announce());
-            learn_calls(hip)
-        }))
-    });
-    CURRENT.with(|current| current.is_setting_up.set(false));
-    // SAFETY: as above.
-    is_ready.map_or(NO, |_| unsafe { on_call(operation, data) })
-}
-
-fn learn_calls(hip: &library::Hip) -> Box<Calls> {
-    let mut calls = Box::new(Calls {
-        by_id: [Call::Ignored; _],
-        entry_word: 0,
-    });
-    if let Ok(entry_word) =
-        layout::entry_word(hip).inspect_err(|version| _ = UNKNOWN_VERSION.set(version.clone()))
-    {
-        calls.entry_word = entry_word;
-        for (id, call) in calls.by_id.iter_mut().enumerate() {
-            // SAFETY: HIP returns a static name for any number.
-            *call = Call::named(unsafe { c_bytes((hip.call_name)(id as u32)) });
-        }
-    }
-    warn_if_calls_are_unseen();
-    calls
-}
-
-static UNKNOWN_VERSION: OnceLock<String> = OnceLock::new();
-
-pub fn warn_if_calls_are_unseen() {
-    if let Some(version) = UNKNOWN_VERSION.get() {
-        warnings::add(format!(
-            "HIP {version} lays out its calls in a way that rooftrace could not establish, so \
-             kernels are timed but get no op and no launch shape: update rooftrace, or use \
-             `--backend sdk`"
-        ));
-    }
-}
-
-fn call_of(operation: u32) -> Call {
-    KNOWN_CALLS
-        .get()
-        .map_or(Call::Ignored, |known| known.by_id[operation as usize])
+    // SAFETY: the call is a known one.
+    unsafe { known.follow(data, id.0, [on_entry, on_exit]) }
 }
 
 unsafe extern "C" fn on_entry(operation: u32, data: *mut u64) {
     // SAFETY: HIP has filled in the arguments of this call.
     let (id, arguments) = unsafe { (LaunchId(data.read()), Arguments::of(data)) };
     guarded(|| {
-        let (call, first) = (call_of(operation), arguments.word(0));
+        let ((call, timed), first) = (call_of(operation), arguments.word(0));
+        // It comes first, since learning a new kernel's name loads its code, as the launch would.
+        if timed.is_some() {
+            thread::with(|thread| thread.enter_hip_call());
+        }
         let (mut kernel_id, mut shape, mut expected_records) = (0, LaunchShape::default(), 0);
         match call {
             Call::Launch(signature) => {
@@ -232,7 +144,10 @@ unsafe extern "C" fn on_exit(operation: u32, data: *mut u64) {
     // HIP does not tell whether the call succeeded. Each function here checks that for itself.
     // SAFETY: HIP checks the streams, and the pointers are those that the call writes through.
     guarded(|| unsafe {
-        let (call, first) = (call_of(operation), arguments.word(0));
+        let ((call, timed), first) = (call_of(operation), arguments.word(0));
+        if let Some(function) = timed {
+            thread::with(|thread| thread.leave_hip_call(function));
+        }
         if id.0 != 0 && call != Call::CopyOrFill {
             finish_launch(id);
         }

@@ -12,9 +12,9 @@ use rooftrace_roofline::releases::Versions;
 use super::library::{self, Hip};
 use super::mode::{self, Mode};
 use super::slot::{Holder, Slot};
-use super::{callback, gpus};
-use crate::app::state;
+use super::{callback, gpus, known_calls};
 use crate::app::thread_queue::THREAD_QUEUES;
+use crate::app::{hip_calls, state};
 use crate::backend::interface::{Backend, Call, Lifecycle};
 use crate::backend::versions;
 use crate::collector::inbox::Inbox;
@@ -54,7 +54,7 @@ pub fn check() -> Result<(), String> {
 pub fn connect(lifecycle: &'static dyn Lifecycle) -> Result<&'static Connection, Error> {
     let hip = library::find().map_err(|cause| Error::new(ErrorKind::NoSdk, cause))?;
     Ok(CONNECTION.get_or_init(|| {
-        _ = callback::AT_FIRST_CALL.set(announce_start);
+        _ = known_calls::AT_FIRST_CALL.set(announce_start);
         os::at_exit(finish_at_exit);
         Connection {
             hip,
@@ -109,13 +109,13 @@ impl Connection {
         let synchronise = move || {
             let mut count = 0;
             // SAFETY: these calls take no pointer but `count`, and change only this thread's state.
-            unsafe {
+            hip_calls::unrecorded(|| unsafe {
                 (hip.device_count)(&mut count);
                 for device in 0..count {
                     (hip.set_device)(device);
                     (hip.synchronise_device)();
                 }
-            }
+            });
             done.store(1, SeqCst);
             os::wake_waiters(&done);
         };
@@ -166,7 +166,7 @@ impl Backend for Connection {
         [process.hip_version, process.hsa_version] =
             [hip, hsa].map(|version| version.map_or(String::new(), |it| it.to_string()));
         process.simulated = self.hip.is_simulated;
-        callback::warn_if_calls_are_unseen();
+        known_calls::warn_if_calls_are_unseen();
         // Another profiler may have cleared it since an earlier recording.
         self.slot.take_if_free();
         if !self.slot.is_watched() {

@@ -1,4 +1,4 @@
-//! HIP's graph calls and ROCTx's calls, as the SDK reports them.
+//! HIP's calls that build graphs, and ROCTx's calls, as the SDK reports them.
 #![allow(non_upper_case_globals)]
 
 use std::ffi::c_void;
@@ -14,7 +14,7 @@ use crate::graphs::calls;
 use crate::system::message::guarded;
 use crate::system::os::c_bytes;
 
-const HIP: rocprofiler_callback_tracing_kind_t = ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API;
+pub const HIP: rocprofiler_callback_tracing_kind_t = ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API;
 
 static LIFECYCLE: OnceLock<&dyn Lifecycle> = OnceLock::new();
 
@@ -66,20 +66,12 @@ pub fn subscribe_always(
     )
 }
 
-pub fn subscribe_while_tracing(sdk: &Sdk, context: rocprofiler_context_id_t) -> Result<(), Error> {
-    let launches = [
-        ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphLaunch,
-        ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphLaunch_spt,
-    ];
-    sdk.subscribe(context, HIP, &launches, on_hip_call)
-}
-
 /// The start of the payload. The real header has unions of hundreds of structs here, whose
 /// members in these calls are each one word.
 #[repr(C)]
-struct HipCall {
+pub struct HipCall {
     size: u64,
-    arguments: [usize; 2],
+    pub arguments: [usize; 2],
 }
 
 /// The unions before the result may grow, but the result stays last.
@@ -103,14 +95,6 @@ unsafe extern "C" fn on_hip_call(
         let [first, second] = (*call).arguments;
         let created = || (first as *const usize).read();
         match record.operation {
-            ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphLaunch
-            | ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphLaunch_spt => {
-                if enters {
-                    calls::launching(first);
-                } else {
-                    calls::launched();
-                }
-            }
             ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamEndCapture
             | ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamEndCapture_spt
                 if enters =>

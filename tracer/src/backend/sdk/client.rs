@@ -16,7 +16,8 @@ use rooftrace_roofline::releases::Versions;
 use super::agents::{self, Agent};
 use super::counting::Counting;
 use super::library::Sdk;
-use super::{api_calls, batches, code_objects, launches, queues, records, variables};
+use super::{api_calls, batches, code_objects, launches, queues, records, timed_calls, variables};
+use crate::backend::hip::call_times;
 use crate::backend::interface::{Backend, Call, Lifecycle};
 use crate::error::{Error, ErrorKind};
 use crate::options::Settings;
@@ -216,7 +217,7 @@ impl Client {
         let tracing = sdk.create_context()?;
         let buffer = create_buffer(sdk, tracing)?;
         launches::subscribe_while_tracing(sdk, tracing, counting.is_some())?;
-        api_calls::subscribe_while_tracing(sdk, tracing)?;
+        timed_calls::subscribe(sdk, tracing)?;
 
         let intercept = sdk.api.at_intercept_table_registration;
         let status = intercept.map_or(ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED, |intercept| {
@@ -301,6 +302,7 @@ impl Backend for Client {
 
     fn watch(&self) {
         self.counting.into_iter().for_each(Counting::report_stall);
+        call_times::resume_if_interrupted();
     }
 
     fn why_gpus_are_hidden(&self) -> Option<String> {

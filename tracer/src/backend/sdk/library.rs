@@ -89,6 +89,22 @@ impl Sdk {
         stage != 0
     }
 
+    /// Empty if this release has no such operation.
+    pub fn operation_name(
+        &self,
+        kind: rocprofiler_callback_tracing_kind_t,
+        operation: rocprofiler_tracing_operation_t,
+    ) -> &'static [u8] {
+        let mut name = std::ptr::null();
+        // SAFETY: both places are valid for writes, and the name is a static string or null.
+        unsafe {
+            if let Some(query) = self.api.query_callback_tracing_kind_operation_name {
+                query(kind, operation, &mut name, &mut 0);
+            }
+            c_bytes(name)
+        }
+    }
+
     pub fn create_context(&self) -> Result<rocprofiler_context_id_t, Error> {
         let mut context = rocprofiler_context_id_t::default();
         // SAFETY: `context` is valid for the write.

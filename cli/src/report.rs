@@ -115,6 +115,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let mut query = query.into_query();
     if format == Format::Html {
         query.more_groupings = scope::groupings(query.split);
+        query.lists_shapes = true;
     }
     let ceilings = args.ceilings.map(CeilingsSource::given).unwrap_or_default();
     let default_rows = match format {

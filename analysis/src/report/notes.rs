@@ -148,7 +148,8 @@ pub fn notes(summary: &Summary) -> Vec<String> {
     notes.extend(unseen_captures(summary));
     notes.extend(unseen_ggml(summary));
     notes.extend(uneven_estimates(summary));
-    notes.extend(missing_costs(summary).or_else(|| pytorch_advice::ops_without_cost(summary)));
+    let costs = missing_costs(summary, summary.by());
+    notes.extend(costs.or_else(|| pytorch_advice::ops_without_cost(summary)));
     notes
 }
 
@@ -510,8 +511,9 @@ fn uneven_estimates(summary: &Summary) -> Option<String> {
     })
 }
 
-fn missing_costs(summary: &Summary) -> Option<String> {
-    let rows = summary.rows(summary.by());
+/// Why no row of a list has FLOPs, or none has bytes, and how to get them.
+pub fn missing_costs(summary: &Summary, by: By) -> Option<String> {
+    let rows = summary.rows(by);
     let has_flops = rows.iter().any(|row| row.flops.figure().is_some());
     let has_bytes = rows.iter().any(|row| row.memory().figure().is_some());
     let was_counted = |gpu: &GpuSummary| gpu.health.samples() > 0 || gpu.lacks_formulas;
@@ -525,11 +527,11 @@ fn missing_costs(summary: &Summary) -> Option<String> {
     let note = if summary.time.dispatches == 0 || (has_flops && has_bytes) || is_all_collectives {
         return None;
     } else if pytorch_advice::applies(summary) {
-        pytorch_advice::missing_costs(summary)
-    } else if summary.by().is_of_calls() && rows.is_empty() {
+        pytorch_advice::missing_costs(summary, by)
+    } else if by.is_of_calls() && rows.is_empty() {
         "the run has no inferred calls. `rooftrace run` finds those into ggml, BLAS and RCCL, \
          unless --ops is off"
-    } else if summary.by() == By::Op && rows.is_empty() {
+    } else if by == By::Op && rows.is_empty() {
         "the run has no ops. Mark them with rooftrace's API or with ROCTx ranges"
     } else if !has_flops && !has_bytes && summary.rows(By::Op).iter().any(op_has_cost) {
         "costs belong to ops: see --by op. Kernels get theirs from `run --counters`, which needs the \

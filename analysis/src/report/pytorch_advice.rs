@@ -34,12 +34,12 @@ pub fn unattributed(
     applies(summary).then_some(advice)
 }
 
-pub fn missing_costs(summary: &Summary) -> &'static str {
+pub fn missing_costs(summary: &Summary, by: By) -> &'static str {
     let ops = summary.rows(By::Op);
     let has_cost = ops
         .iter()
         .any(|row| row.flops.figure().or(row.memory().figure()).is_some());
-    match summary.by() {
+    match by {
         By::Kernel if has_cost => "a PyTorch trace gives costs to ops, not kernels: see --by op",
         _ => {
             "FLOPs or bytes are unknown. A PyTorch trace gives them for the operators that rooftrace \

@@ -76,6 +76,8 @@ pub struct Query {
     pub split: Split,
     /// Further lists to work out in the same pass, for [`Summary::rows_of`](super::Summary::rows_of).
     pub more_groupings: Vec<Grouping>,
+    /// Gives each row its [`Shapes`](super::Shapes).
+    pub lists_shapes: bool,
     /// Keeps rows whose name holds one of these texts, in any case. `*` stands for anything.
     pub names: Vec<String>,
     /// Keeps the work of these phases.

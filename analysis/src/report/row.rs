@@ -8,6 +8,7 @@ use rooftrace_format::totals::GpuTime;
 use rooftrace_roofline::counters::Pipe;
 use rooftrace_roofline::{Bound, Figure, Level, MinimumTime, Precision, Sum};
 
+use super::shapes::Shapes;
 use super::traffic::Traffic;
 use crate::process::copies::Copies;
 use crate::process::worker::Worker;
@@ -148,6 +149,7 @@ pub struct Row {
     pub resources: Resources,
     /// Without it, the LDS and scratch of `resources` are unknown.
     pub has_lds_and_scratch: bool,
+    pub shapes: Shapes,
     /// Only for an op.
     pub copies: Copies,
     /// Only for collectives.

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use rooftrace_format::totals::{Declared, DispatchKey, GpuTime, LaunchConfig, OTHER_SHAPES};
-use rooftrace_format::{ClassKind, Collective, LaunchShape};
+use rooftrace_format::totals::{Declared, DispatchKey, GpuTime, LaunchConfig};
+use rooftrace_format::{ClassKind, Collective};
 use rooftrace_roofline::{Basis, Ceilings, Figure, Level, MinimumTime};
 
 use super::query::{By, Grouping, Query};
 use super::row::{Key, Row, ratio};
+use super::shapes::describe_launch;
 use crate::process::counters::SampleGroup;
 use crate::process::totals::{ClassTotals, ProcessTotals};
 
@@ -83,6 +84,9 @@ impl RowBuilder {
             let row = &mut self.rows[place];
             row.calls += time.dispatches;
             add_time(row, process, &class.name, time);
+            if query.lists_shapes {
+                row.shapes.add_launch(&kernel.name, shape, time);
+            }
             let has_registers = kernel.registers != [0; 3];
             row.has_lds_and_scratch |= shape.lds_and_scratch_bytes(has_registers).is_some();
             let most = &mut row.resources;
@@ -214,6 +218,10 @@ impl RowBuilder {
                     _ => &class.name,
                 };
                 add_time(row, process, related, time);
+                if query.lists_shapes && self.grouping.by != By::Layer {
+                    row.shapes.add_op(&class.shape, time);
+                    row.shapes.add_launch(&kernel.name, key.config.shape, time);
+                }
                 match is_declared {
                     true => whole.merge(&counted),
                     false => counted.add_to(row, time),
@@ -424,20 +432,4 @@ fn add_traffic(row: &mut Row, class: &ClassTotals, share: f64, time: &GpuTime) {
         let calls = share * class.calls.count as f64;
         (row.traffic.get_or_insert_default()).add(&class.name, each, calls, time);
     }
-}
-
-/// The grid in work-items, then the workgroup: `4096x32 / 256`.
-fn describe_launch(shape: &LaunchShape) -> String {
-    if *shape == OTHER_SHAPES {
-        return "other shapes".into();
-    }
-    if shape.grid == [0; 3] {
-        return "unknown".into();
-    }
-    let sizes = |sizes: [u32; 3]| {
-        let used = sizes.iter().rposition(|&size| size > 1).unwrap_or(0);
-        let sizes: Vec<_> = sizes[..=used].iter().map(u32::to_string).collect();
-        sizes.join("x")
-    };
-    format!("{} / {}", sizes(shape.grid), sizes(shape.workgroup))
 }

@@ -177,6 +177,7 @@ fn gpu_summaries(totals: &ProcessTotals, process: usize) -> Vec<GpuSummary> {
         process,
         ceilings: None,
         time: GpuTime::default(),
+        phases: Default::default(),
         activity: each.activity.clone(),
         health: counters.health,
         lacks_formulas: counters.lacks_formulas,
@@ -209,8 +210,9 @@ fn add_times(summary: &mut Summary, totals: &ProcessTotals, gpus: &mut [GpuSumma
         gpu.time.merge(time);
         let has_flops = class.calls.flops.total() > Some(0);
         (gpu.precisions_without_roof).extend(class.calls.precision.filter(|_| has_flops));
-        let phase = summary.phases.entry(class.phase.clone());
-        phase.or_default().merge(time);
+        for phases in [&mut summary.phases, &mut gpu.phases] {
+            phases.entry(class.phase.clone()).or_default().merge(time);
+        }
         match key.unattributed {
             Some(cause) => summary.unattributed.entry(cause).or_default().merge(time),
             None if class.name.is_empty() => summary.outside_ops.merge(time),

@@ -90,6 +90,8 @@ pub struct GpuSummary {
     pub ceilings: Option<Ceilings>,
     /// The time of its dispatches.
     pub time: GpuTime,
+    /// Its part of [`Summary::phases`].
+    pub phases: BTreeMap<Arc<str>, GpuTime>,
     pub activity: Activity,
     /// Whether its counter samples are valid.
     pub health: Health,

@@ -120,6 +120,7 @@ impl QueryArgs {
                 rank: has(Facet::Rank),
             },
             more_groupings: Vec::new(),
+            lists_shapes: false,
             names: self.names,
             phases: self.phases,
             gpus: self.gpus,

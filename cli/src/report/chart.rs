@@ -1,22 +1,23 @@
 //! Where the roofs, points and labels of a log-log chart go, in pixels.
 
+pub mod legend;
+pub mod size;
+
 use rooftrace_analysis::report::{By, Row, Summary};
 use rooftrace_analysis::units::metric;
 use rooftrace_roofline::Level;
 
-use super::labels;
 use super::scope::{Entry, Scope};
+use super::{columns, labels};
+use size::{LINE_HEIGHT, Size, text_width};
 
-pub const WIDTH: f64 = 1100.0;
-pub const LEFT: f64 = 78.0;
-pub const RIGHT: f64 = WIDTH - 12.0;
-pub const TOP: f64 = 30.0;
 const BELOW_PLOT: f64 = 42.0;
-
-const LABELLED_POINTS: usize = 14;
-const MAX_LABEL_CHARS: usize = 26;
-const CHAR_WIDTH: f64 = 6.2;
-const LINE_HEIGHT: f64 = 13.0;
+/// No label covers this many of the highest-ranked points.
+const KEPT_CLEAR: usize = 14;
+/// From the point with the most headroom to the ring around it.
+const RING_GAP: f64 = 4.0;
+/// How much wider bold text is.
+const BOLD: f64 = 1.1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -26,6 +27,13 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Roofline => "Roofline",
+            Self::Bandwidth => "Bandwidth, where FLOPs are zero or unknown",
+        }
+    }
+
     /// The one chart that a row belongs in, and its coordinates there.
     fn place(row: &Row) -> Option<(Self, f64, f64)> {
         let positive = |value: Option<f64>| value.filter(|&v| v > 0.0 && v.is_finite());
@@ -87,8 +95,10 @@ impl Axis {
 
     /// The powers of ten to draw a line at.
     pub fn ticks(&self) -> impl Iterator<Item = i32> {
-        const MAX_TICKS: f64 = 12.0;
-        let step = ((self.high - self.low) / MAX_TICKS).ceil() as usize;
+        let is_across = self.from_px < self.to_px;
+        let least_gap_px = if is_across { 48.0 } else { 28.0 };
+        let most_ticks = (self.to_px - self.from_px).abs() / least_gap_px;
+        let step = ((self.high - self.low) / most_ticks).ceil() as usize;
         (self.low.ceil() as i32..=self.high.floor() as i32).step_by(step.max(1))
     }
 }
@@ -116,7 +126,11 @@ impl Roof {
 
     fn label_area(&self) -> Option<Area> {
         let width = text_width(self.label.as_ref().filter(|_| self.is_level())?);
-        Some(Area::of_text(RIGHT - 6.0 - width, self.to.1 - 4.0, width))
+        Some(Area::of_text(
+            self.to.0 - 6.0 - width,
+            self.to.1 - 4.0,
+            width,
+        ))
     }
 }
 
@@ -127,10 +141,34 @@ pub struct Point<'a> {
     pub radius: f64,
     /// With the middle of its baseline.
     pub label: Option<(String, f64, f64)>,
+    /// Only for the row with the most headroom.
+    pub worst: Option<Worst>,
+}
+
+/// A ring around a point, and a line up to where it would lie without headroom.
+pub struct Worst {
+    pub ring_radius: f64,
+    pub roof_y: f64,
+}
+
+impl Point<'_> {
+    fn outer_radius(&self) -> f64 {
+        self.worst.as_ref().map_or(self.radius, |it| it.ring_radius)
+    }
+
+    /// The ends of the line from the ring to the roof, if they are apart.
+    pub fn line_to_roof(&self) -> Option<[(f64, f64); 2]> {
+        let (from_y, to_y) = (self.y - self.outer_radius(), self.worst.as_ref()?.roof_y);
+        (to_y < from_y).then_some([(self.x, from_y), (self.x, to_y)])
+    }
 }
 
 pub struct Chart<'a> {
     pub kind: Kind,
+    pub size: &'static Size,
+    pub legend: Vec<legend::Item>,
+    /// The top of the frame.
+    pub top: f64,
     pub height: f64,
     pub x: Axis,
     pub y: Axis,
@@ -148,7 +186,12 @@ struct Peaks {
 }
 
 /// The charts that have any point: the roofline first.
-pub fn charts<'a>(summary: &Summary, by: By, scopes: &'a [Scope<'a>]) -> Vec<Chart<'a>> {
+pub fn charts<'a>(
+    summary: &Summary,
+    by: By,
+    scopes: &'a [Scope<'a>],
+    size: &'static Size,
+) -> Vec<Chart<'a>> {
     let models = summary.gpu_models();
     let peaks = models.iter().filter_map(|model| {
         let ceilings = model[0].ceilings.as_ref()?;
@@ -163,14 +206,22 @@ pub fn charts<'a>(summary: &Summary, by: By, scopes: &'a [Scope<'a>]) -> Vec<Cha
     });
     let peaks: Vec<_> = peaks.collect();
     let kinds = [Kind::Roofline, Kind::Bandwidth].into_iter();
-    let charts = kinds.filter_map(|kind| Chart::new(kind, scopes, &peaks));
+    let charts = kinds.filter_map(|kind| Chart::new(kind, size, scopes, &peaks));
     charts.collect()
 }
 
 impl<'a> Chart<'a> {
-    fn new(kind: Kind, scopes: &'a [Scope<'a>], peaks: &[Peaks]) -> Option<Self> {
+    fn new(
+        kind: Kind,
+        size: &'static Size,
+        scopes: &'a [Scope<'a>],
+        peaks: &[Peaks],
+    ) -> Option<Self> {
         let entries = scopes.iter().flat_map(|scope| &scope.entries);
-        let places = entries.filter_map(|entry| kind.coordinates(entry.row));
+        let entries = Vec::from_iter(entries.filter(|it| kind.coordinates(it.row).is_some()));
+        let places = entries
+            .iter()
+            .filter_map(|entry| kind.coordinates(entry.row));
         let (mut xs, mut ys): (Vec<_>, Vec<_>) = places.unzip();
         if xs.is_empty() {
             return None;
@@ -189,19 +240,21 @@ impl<'a> Chart<'a> {
                 xs.extend(ridge.into_iter().flat_map(|x| [x / 10.0, x * 20.0]));
             }
         }
-        let height = match kind {
-            Kind::Roofline => 440.0,
-            Kind::Bandwidth => 340.0,
-        };
+        let legend = legend::lay_out(kind.title(), &entries, size);
+        let top = legend.last()?.y + 10.0;
+        let bottom = top
+            + match kind {
+                Kind::Roofline => size.roofline_height,
+                Kind::Bandwidth => size.bandwidth_height,
+            };
         let mut chart = Self {
             kind,
-            height,
-            x: Axis::covering(xs.into_iter(), LEFT, RIGHT),
-            y: Axis::covering(
-                ys.into_iter().flat_map(|y| [y, y * 1.2]),
-                height - BELOW_PLOT,
-                TOP,
-            ),
+            size,
+            legend,
+            top,
+            height: bottom + BELOW_PLOT,
+            x: Axis::covering(xs.into_iter(), size.left, size.right),
+            y: Axis::covering(ys.into_iter().flat_map(|y| [y, y * 1.2]), bottom, top),
             roofs: Vec::new(),
             points: Vec::new(),
         };
@@ -217,8 +270,9 @@ impl<'a> Chart<'a> {
 
     fn add_roofs(&mut self, peaks: &Peaks) {
         let (x, y, prefix) = (self.x, self.y, &peaks.prefix);
+        let (top, names_roofs) = (self.top, self.size.names_roofs);
         // A roof needs room above it for its name.
-        let fits = |rate: f64| rate > y.min() && y.px(rate) > TOP + LINE_HEIGHT;
+        let fits = |rate: f64| rate > y.min() && y.px(rate) > top + LINE_HEIGHT;
         let mut add = |from: (f64, f64), to: (f64, f64), label, is_used| {
             if from.0 < to.0 {
                 self.roofs.push(Roof {
@@ -245,7 +299,10 @@ impl<'a> Chart<'a> {
             let rate = roof.flops_per_s;
             if self.kind == Kind::Roofline && fits(rate) {
                 let ridge = peaks.bytes_per_s.map_or(0.0, |bytes| rate / bytes);
-                let label = format!("{prefix}{} {}", roof.name, metric(rate, "FLOP/s"));
+                let label = match (names_roofs, metric(rate, "FLOP/s")) {
+                    (true, rate) => format!("{prefix}{} {rate}", roof.name),
+                    (false, rate) => format!("{prefix}{rate}"),
+                };
                 let from = ridge.max(x.min());
                 add((from, rate), (x.max(), rate), label, roof.is_used);
             }
@@ -266,14 +323,21 @@ impl<'a> Chart<'a> {
     fn place(&self, scope: &'a Scope<'a>) -> Vec<Point<'a>> {
         let duration = |entry: &Entry<'_>| entry.row.time.duration_ns as f64;
         let longest = scope.entries.iter().map(duration).fold(1.0, f64::max);
+        let largest_radius = self.size.roofline_height / 21.5;
         let points = scope.entries.iter().filter_map(|entry| {
             let (x, y) = self.kind.coordinates(entry.row)?;
+            let radius = (largest_radius * (duration(entry) / longest).sqrt()).max(3.5);
+            let roof_share = entry.row.roof_share().filter(|_| entry.is_worst);
             Some(Point {
                 entry,
                 x: self.x.px(x),
                 y: self.y.px(y),
-                radius: (17.0 * (duration(entry) / longest).sqrt()).max(3.5),
+                radius,
                 label: None,
+                worst: roof_share.map(|share| Worst {
+                    ring_radius: radius + RING_GAP,
+                    roof_y: self.y.px(y / share).max(self.top),
+                }),
             })
         });
         let mut points: Vec<_> = points.collect();
@@ -282,21 +346,33 @@ impl<'a> Chart<'a> {
         points
     }
 
-    /// Names the highest-ranked points, each on the first side where it covers nothing.
+    /// Names the highest-ranked points, each on the first side where it covers nothing. The worst
+    /// is named in any case.
     fn label(&self, points: &mut [Point<'_>]) {
-        let ranked_first = points.iter().take(LABELLED_POINTS);
-        let discs = ranked_first.map(|&Point { x, y, radius, .. }| Area {
-            left: x - radius,
-            right: x + radius,
-            top: y - radius,
-            bottom: y + radius,
+        let size = self.size;
+        points.sort_by_key(|point| point.worst.is_none());
+        let ranked_first = points.iter().take(size.labelled_points.max(KEPT_CLEAR));
+        let discs = ranked_first.map(|point| Area {
+            left: point.x - point.outer_radius(),
+            right: point.x + point.outer_radius(),
+            top: point.y - point.outer_radius(),
+            bottom: point.y + point.outer_radius(),
         });
         let roof_labels = self.roofs.iter().filter_map(Roof::label_area);
         let mut taken: Vec<_> = discs.chain(roof_labels).collect();
-        for point in points.iter_mut().take(LABELLED_POINTS) {
-            let text = abridged(&point.entry.label);
-            let (x, y, gap, width) = (point.x, point.y, point.radius + 4.0, text_width(&text));
+        for point in points.iter_mut().take(size.labelled_points) {
+            let mut text = abridged(&point.entry.label, size.max_label_chars);
+            let mut width = text_width(&text);
+            let to_win = columns::headroom(point.entry.row).filter(|_| point.worst.is_some());
+            if let Some(to_win) = &to_win {
+                text += &format!(": {to_win} to win");
+                width = BOLD * text_width(&text);
+            }
+            let (x, y, gap) = (point.x, point.y, point.outer_radius() + 4.0);
             let (above, below) = (y - gap, y + gap + 8.0);
+            let x_inside = (x - width / 2.0)
+                .min(size.right - width - 2.0)
+                .max(size.left + 2.0);
             let sides = [
                 (x + gap, y + 4.0),
                 (x - gap - width, y + 4.0),
@@ -306,18 +382,22 @@ impl<'a> Chart<'a> {
                 (x - width, below),
                 (x, above),
                 (x - width, above),
+                (x_inside, below),
+                (x_inside, above),
             ];
             let is_free = |&(x, y): &(f64, f64)| {
                 let area = Area::of_text(x, y, width);
-                let is_inside = area.left > LEFT && area.right < RIGHT;
-                let is_inside = is_inside && area.top > TOP && area.bottom < self.bottom();
+                let is_inside = area.left > size.left && area.right < size.right;
+                let is_inside = is_inside && area.top > self.top && area.bottom < self.bottom();
                 is_inside && !taken.iter().any(|other| other.meets(&area))
             };
             let crosses_roof = |&(x, y): &(f64, f64)| {
                 let mut used = self.roofs.iter().filter(|roof| roof.is_used);
                 used.any(|roof| roof.crosses(&Area::of_text(x, y, width)))
             };
-            if let Some((x, y)) = sides.into_iter().filter(is_free).min_by_key(crosses_roof) {
+            let free = sides.into_iter().filter(is_free).min_by_key(crosses_roof);
+            let last_resort = (x_inside, if below < self.bottom() { below } else { above });
+            if let Some((x, y)) = free.or(to_win.map(|_| last_resort)) {
                 taken.push(Area::of_text(x, y, width));
                 point.label = Some((text, x + width / 2.0, y));
             }
@@ -326,18 +406,14 @@ impl<'a> Chart<'a> {
 }
 
 /// A long name loses its template arguments first. Hovering gives them back.
-fn abridged(label: &str) -> String {
-    if label.chars().count() <= MAX_LABEL_CHARS {
+fn abridged(label: &str, max_chars: usize) -> String {
+    if label.chars().count() <= max_chars {
         return label.to_owned();
     }
     let mut chars = label.chars();
     let first = chars.next();
-    let rest = chars.take(MAX_LABEL_CHARS - 2).take_while(|&c| c != '<');
+    let rest = chars.take(max_chars - 2).take_while(|&c| c != '<');
     first.into_iter().chain(rest).chain(['…']).collect()
-}
-
-pub fn text_width(text: &str) -> f64 {
-    unicode_width::UnicodeWidthStr::width(text) as f64 * CHAR_WIDTH
 }
 
 struct Area {

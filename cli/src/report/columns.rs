@@ -117,7 +117,7 @@ fn roof_share(row: &Row) -> Option<String> {
     Some(marked("! ", row.is_above_roof(), text))
 }
 
-fn headroom(row: &Row) -> Option<String> {
+pub fn headroom(row: &Row) -> Option<String> {
     let text = time(row.headroom_ns()?);
     Some(marked("≤", row.allowed_time.is_lower_bound, text))
 }

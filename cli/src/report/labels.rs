@@ -65,6 +65,14 @@ pub fn facets(key: &Key) -> String {
     Vec::from_iter(known.filter(|text| !text.is_empty())).join(", ")
 }
 
+/// Work outside every phase has the empty name.
+pub fn phase(name: &str) -> &str {
+    match name {
+        "" => "(no phase)",
+        name => name,
+    }
+}
+
 /// Such as `declared` or `estimated 6 of 120`.
 pub fn basis(amount: &Amount) -> Option<String> {
     let figure = amount.figure()?;

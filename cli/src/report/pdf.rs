@@ -10,7 +10,7 @@ use pdf_writer::{Finish, Name, Pdf, Rect, Ref, TextStr};
 use rooftrace_analysis::report::Summary;
 use rooftrace_format::printable;
 
-use super::chart;
+use super::chart::{self, size::WIDE};
 use super::scope::Choices;
 use super::table::{self, Layout};
 use canvas::{ALARM, Canvas, Font, INK, QUIET, Style, TRANSLUCENT};
@@ -55,8 +55,8 @@ pub fn write(
     }
     let by = summary.by();
     let scopes = Choices::default().scopes(summary, by, max_rows);
-    for chart in chart::charts(summary, by, &scopes) {
-        let scale = TEXT_WIDTH / chart::WIDTH;
+    for chart in chart::charts(summary, by, &scopes, &WIDE) {
+        let scale = TEXT_WIDTH / WIDE.width;
         let (canvas, top) = pages.reserve(scale * chart.height + 4.0);
         canvas.within((MARGIN, top + 4.0), scale, |it| plot::draw(&chart, it));
     }

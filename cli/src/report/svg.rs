@@ -6,10 +6,12 @@ use anyhow::{Result, bail};
 use rooftrace_analysis::report::{Summary, notes};
 use rooftrace_analysis::units::{count_of, time};
 
-use super::chart::{self, Chart, LEFT, Point, RIGHT, Roof, TOP, WIDTH};
+use super::chart::legend::classes;
+use super::chart::size::WIDE;
+use super::chart::{self, Chart, Point, Roof};
 use super::columns::ROOF_COLUMNS;
 use super::labels;
-use super::marks::{self, KEY_RADIUS, Mark, classes, title};
+use super::marks::{self, KEY_RADIUS, Mark};
 use super::markup::Escaped;
 use super::scope::{Choices, Entry};
 
@@ -21,7 +23,7 @@ const CAPTION_LINE_PX: f64 = 18.0;
 pub fn write(summary: &Summary, max_rows: usize, out: &mut dyn Write) -> Result<()> {
     let by = summary.by();
     let scopes = Choices::default().scopes(summary, by, max_rows);
-    let charts = chart::charts(summary, by, &scopes);
+    let charts = chart::charts(summary, by, &scopes, &WIDE);
     if charts.is_empty() {
         let reasons = [notes::notes(summary), notes::warnings(summary)].concat();
         let reasons = reasons.iter().map(|reason| format!("; {reason}"));
@@ -46,51 +48,53 @@ pub fn write(summary: &Summary, max_rows: usize, out: &mut dyn Write) -> Result<
         rows => caption.push(format!("Not shown: {}", count_of(rows as u64, by.name()))),
     }
 
+    let width = WIDE.width;
     let mut top = CAPTION_LINE_PX * (caption.len() as f64 + 0.5);
     let height = top + charts.iter().map(|chart| chart.height).sum::<f64>();
     writeln!(
         out,
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"chart\" width=\"{WIDTH}\" \
-         height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\">\n<style>\n{STYLE}</style>\n\
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"chart\" width=\"{width}\" \
+         height=\"{height}\" viewBox=\"0 0 {width} {height}\">\n<style>\n{STYLE}</style>\n\
          <rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>"
     )?;
     for (line, text) in caption.iter().enumerate() {
         let y = CAPTION_LINE_PX * (line + 1) as f64;
         let class = if line == 0 { "" } else { "quiet" };
-        write_text(out, class, LEFT, y, text)?;
+        write_text(out, class, WIDE.left, y, text)?;
     }
     for chart in &charts {
         writeln!(out, "<g transform=\"translate(0 {top})\">")?;
-        write_chart(chart, out)?;
+        write_chart(chart, true, out)?;
         writeln!(out, "</g>")?;
         top += chart.height;
     }
     Ok(writeln!(out, "</svg>")?)
 }
 
-/// An element of the page, which has the style.
+/// An element of the page, which has the style, and whose script tells of each point.
 pub fn write_inline(chart: &Chart<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let (height, name) = (chart.height, title(chart.kind));
+    let (width, height) = (chart.size.width, chart.height);
+    let (size, name) = (chart.size.name, chart.kind.title());
     writeln!(
         out,
-        "<svg class=\"chart\" viewBox=\"0 0 {WIDTH} {height}\" role=\"img\" aria-label=\"{name}\">"
+        "<svg class=\"chart {size}\" viewBox=\"0 0 {width} {height}\" role=\"group\" \
+         aria-label=\"{name}\">"
     )?;
-    write_chart(chart, out)?;
+    write_chart(chart, false, out)?;
     writeln!(out, "</svg>")
 }
 
-fn write_chart(chart: &Chart<'_>, out: &mut dyn Write) -> io::Result<()> {
+fn write_chart(chart: &Chart<'_>, has_titles: bool, out: &mut dyn Write) -> io::Result<()> {
     for mark in marks::axes_and_legend(chart) {
         write_mark(&mark, out)?;
     }
     for roof in &chart.roofs {
         write_roof(roof, out)?;
     }
-    for (place, (scope, points)) in chart.points.iter().enumerate() {
-        let class = if place == 0 { "" } else { "off" };
-        writeln!(out, "<g class=\"{class}\" data-scope=\"{}\">", scope.id)?;
+    for (scope, points) in &chart.points {
+        writeln!(out, "<g {}>", scope.attributes("points"))?;
         for point in points {
-            write_point(point, out)?;
+            write_point(point, has_titles, out)?;
         }
         writeln!(out, "</g>")?;
     }
@@ -121,9 +125,13 @@ fn write_line(
 fn write_mark(mark: &Mark, out: &mut dyn Write) -> io::Result<()> {
     match *mark {
         Mark::Grid { from, to } => write_line(out, "grid", from, to),
-        Mark::Frame { width, height } => writeln!(
+        Mark::Frame {
+            corner: (x, y),
+            width,
+            height,
+        } => writeln!(
             out,
-            "<rect class=\"frame\" x=\"{LEFT}\" y=\"{TOP}\" width=\"{width}\" height=\"{height}\"/>"
+            "<rect class=\"frame\" x=\"{x}\" y=\"{y}\" width=\"{width}\" height=\"{height}\"/>"
         ),
         Mark::Text {
             class,
@@ -149,7 +157,7 @@ fn write_roof(roof: &Roof, out: &mut dyn Write) -> io::Result<()> {
     write_line(out, "", roof.from, roof.to)?;
     match &roof.label {
         Some(label) if roof.is_level() => {
-            write_text(out, "end", RIGHT - 6.0, roof.to.1 - 4.0, label)?;
+            write_text(out, "end", roof.to.0 - 6.0, roof.to.1 - 4.0, label)?;
         }
         Some(label) => {
             let (across, down) = (roof.to.0 - roof.from.0, roof.to.1 - roof.from.1);
@@ -166,13 +174,38 @@ fn write_roof(roof: &Roof, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "</g>")
 }
 
-fn write_point(point: &Point<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let Point { x, y, radius, .. } = point;
-    let Entry { id, row, label } = point.entry;
+fn write_point(point: &Point<'_>, has_title: bool, out: &mut dyn Write) -> io::Result<()> {
+    let Point { x, y, entry, .. } = point;
+    let class = if entry.is_worst { " worst" } else { "" };
+    write!(out, "<g class=\"point{class}\" data-row=\"{}\">", entry.id)?;
+    if has_title {
+        write_title(entry, out)?;
+    }
+    let mut write_circle = |class: &str, radius: f64| {
+        write!(
+            out,
+            "<circle class=\"{class}\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\"/>"
+        )
+    };
+    write_circle(&classes(entry).join(" "), point.radius)?;
+    if let Some(worst) = &point.worst {
+        write_circle("ring", worst.ring_radius)?;
+    }
+    if let Some([from, to]) = point.line_to_roof() {
+        write_line(out, "", from, to)?;
+    }
+    if let Some((text, x, y)) = &point.label {
+        write_text(out, "middle", *x, *y, text)?;
+    }
+    writeln!(out, "</g>")
+}
+
+fn write_title(entry: &Entry<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let row = entry.row;
     write!(
         out,
-        "<g class=\"point\" data-row=\"{id}\"><title>{}\nGPU time: {} in {}",
-        Escaped(label),
+        "<title>{}\nGPU time: {} in {}",
+        Escaped(&entry.label),
         time(row.time.duration_ns as f64),
         count_of(row.calls, "call"),
     )?;
@@ -181,13 +214,5 @@ fn write_point(point: &Point<'_>, out: &mut dyn Write) -> io::Result<()> {
             write!(out, "\n{}: {}", column.heading, Escaped(&text))?;
         }
     }
-    writeln!(
-        out,
-        "</title><circle class=\"{}\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\"/>",
-        classes(row).join(" ")
-    )?;
-    if let Some((text, x, y)) = &point.label {
-        write_text(out, "middle", *x, *y, text)?;
-    }
-    writeln!(out, "</g>")
+    write!(out, "</title>")
 }

@@ -2,16 +2,22 @@
 
 use std::io::{self, Write};
 
-use rooftrace_analysis::report::{By, Row, Summary};
-use rooftrace_analysis::units::{count, count_of, metric, percent, time};
+use rooftrace_analysis::report::{By, Row, Summary, describe_launch};
+use rooftrace_analysis::units::{count, count_of, percent, time};
 
+use super::details;
 use crate::report::columns::{Column, ROOF_COLUMNS};
 use crate::report::grid::UNKNOWN;
 use crate::report::markup::Escaped;
-use crate::report::scope::{Entry, Scope};
-use crate::report::{labels, table};
+use crate::report::scope::Scope;
+use crate::report::table;
 
-const MAX_RELATED: usize = 8;
+const LAUNCH_COLUMN: Column = Column {
+    heading: "Grid / workgroup",
+    meaning: "In work-items: the launch shape with the most GPU time, and how many others there are",
+    text: launch_shape,
+    number: None,
+};
 
 const TIME_COLUMNS: [Column; 3] = [
     Column {
@@ -34,45 +40,66 @@ const TIME_COLUMNS: [Column; 3] = [
     },
 ];
 
+fn launch_shape(row: &Row) -> Option<String> {
+    let shapes = row.shapes.of_kernel(&row.key.name);
+    let longest = describe_launch(shapes.first()?.0);
+    Some(match shapes.len() - 1 {
+        0 => longest,
+        others => format!("{longest} +{}", count(others as u64)),
+    })
+}
+
+/// Those with a known cell. Headroom leads, since it ranks the rows.
+fn columns(by: By, scopes: &[Scope<'_>]) -> Vec<&'static Column> {
+    let entries = || scopes.iter().flat_map(|scope| &scope.entries);
+    let is_known = |column: &&Column| entries().any(|entry| (column.text)(entry.row).is_some());
+    let launch = (by == By::Kernel).then_some(&LAUNCH_COLUMN);
+    let columns = TIME_COLUMNS.iter().chain(&ROOF_COLUMNS).chain(launch);
+    let mut columns: Vec<_> = columns.filter(is_known).collect();
+    columns.sort_by_key(|column| column.heading != "Headroom");
+    columns
+}
+
 pub fn write(
     summary: &Summary,
     by: By,
     scopes: &[Scope<'_>],
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let entries = || scopes.iter().flat_map(|scope| &scope.entries);
-    let is_known = |column: &&Column| entries().any(|entry| (column.text)(entry.row).is_some());
-    let columns = TIME_COLUMNS.iter().chain(&ROOF_COLUMNS);
-    let columns: Vec<_> = columns.filter(is_known).collect();
-
-    writeln!(
+    let columns = columns(by, scopes);
+    let leading = columns.iter().take_while(|it| it.heading == "Headroom");
+    let (before_share, after_share) = columns.split_at(leading.count());
+    write!(
         out,
-        "<div class=\"scroll\"><table><thead><tr><th><button>{}</button></th>\
-         <th class=\"number\" title=\"Of the run's GPU time. The solid part is headroom\">\
-         <button>Share</button></th>",
+        "<div class=\"scroll rows\"><table><thead><tr><th class=\"number place\" \
+         aria-sort=\"ascending\" title=\"Its place in the ranking\"><button>#</button></th>\
+         <th class=\"name\"><button>{}</button></th>",
         table::heading(by)
     )?;
-    for column in &columns {
-        let class = column.number.map_or("", |_| "number");
-        let (meaning, heading) = (column.meaning, column.heading);
-        writeln!(
-            out,
-            "<th class=\"{class}\" title=\"{meaning}\"><button>{heading}</button></th>"
-        )?;
-    }
+    write_headings(before_share, out)?;
+    write!(
+        out,
+        "<th class=\"number\" title=\"Of the GPU time in the chosen phase and GPU. The solid part \
+         is headroom\"><button>Share</button></th>"
+    )?;
+    write_headings(after_share, out)?;
     writeln!(out, "</tr></thead>")?;
-    for (place, scope) in scopes.iter().enumerate() {
-        let class = if place == 0 { "" } else { "off" };
-        writeln!(out, "<tbody class=\"{class}\" data-scope=\"{}\">", scope.id)?;
+    for scope in scopes {
+        let (attributes, total_ns) = (scope.attributes(""), scope.time.duration_ns);
+        writeln!(out, "<tbody {attributes} data-total=\"{total_ns}\">")?;
         let durations = scope.entries.iter().map(|entry| entry.row.time.duration_ns);
         let longest_ns = durations.max().unwrap_or(0).max(1);
-        for entry in &scope.entries {
-            write!(out, "<tr id=\"{}\">", entry.id)?;
-            write_name(by, entry, out)?;
-            write_share(summary, entry.row, longest_ns, out)?;
-            for column in &columns {
-                write_cell(column, entry.row, out)?;
-            }
+        for (place, entry) in (1..).zip(&scope.entries) {
+            let (id, row) = (&entry.id, entry.row);
+            write!(
+                out,
+                "<tr id=\"{id}\"><td class=\"number place\">{place}</td><td class=\"name\">"
+            )?;
+            details::write(by, entry, out)?;
+            write!(out, "</td>")?;
+            (before_share.iter()).try_for_each(|column| write_cell(column, row, out))?;
+            write_share(row, total_ns, longest_ns, out)?;
+            (after_share.iter()).try_for_each(|column| write_cell(column, row, out))?;
             writeln!(out, "</tr>")?;
         }
         writeln!(out, "</tbody>")?;
@@ -81,67 +108,27 @@ pub fn write(
     write_remainder(summary, by, scopes, out)
 }
 
-/// It opens to show what the table has no column for.
-fn write_name(by: By, entry: &Entry<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let (label, row) = (Escaped(&entry.label), entry.row);
-    write!(
-        out,
-        "<td data-value=\"{label}\"><details><summary>{label}</summary><code>{}</code><ul>",
-        Escaped(&row.key.name)
-    )?;
-    let mut lines = Vec::new();
-    if let Some([vector, accumulation, scalar]) = row.resources.known_registers() {
-        lines.push(format!(
-            "{vector} VGPRs, {accumulation} AGPRs, {scalar} SGPRs"
-        ));
+fn write_headings(columns: &[&Column], out: &mut dyn Write) -> io::Result<()> {
+    for column in columns {
+        let class = column.number.map_or("", |_| "number");
+        let (meaning, heading) = (column.meaning, column.heading);
+        writeln!(
+            out,
+            "<th class=\"{class}\" title=\"{meaning}\"><button>{heading}</button></th>"
+        )?;
     }
-    if row.has_lds_and_scratch {
-        lines.push(format!(
-            "{} B of LDS, {} B of scratch",
-            count(row.resources.lds_bytes.into()),
-            count(row.resources.scratch_bytes.into()),
-        ));
-    }
-    for level in rooftrace_roofline::Level::ALL {
-        let amount = &row.bytes[level as usize];
-        if let Some(bytes) = amount.value() {
-            let mark = if amount.is_lower_bound() { "≥" } else { "" };
-            let (level, bytes) = (level.name(), metric(bytes, "B"));
-            lines.push(format!("{level}: {mark}{bytes}"));
-        }
-    }
-    let (other, related) = (by.other(), row.related_by_time());
-    for &(name, dispatches, ns) in related.iter().take(MAX_RELATED) {
-        let (name, dispatches) = (
-            labels::shorten(other, name),
-            count_of(dispatches, "dispatch"),
-        );
-        let (kind, duration) = (other.name(), time(ns as f64));
-        lines.push(format!("{kind} {name}: {duration} in {dispatches}"));
-    }
-    if related.len() > MAX_RELATED {
-        lines.push(format!("and {} more", related.len() - MAX_RELATED));
-    }
-    for line in lines {
-        write!(out, "<li>{}</li>", Escaped(&line))?;
-    }
-    write!(out, "</ul></details></td>")
+    Ok(())
 }
 
-fn write_share(
-    summary: &Summary,
-    row: &Row,
-    longest_ns: u64,
-    out: &mut dyn Write,
-) -> io::Result<()> {
+fn write_share(row: &Row, total_ns: u64, longest_ns: u64, out: &mut dyn Write) -> io::Result<()> {
     let duration_ns = row.time.duration_ns;
     let length = 100.0 * duration_ns as f64 / longest_ns as f64;
     let headroom = 100.0 * row.roof_share().map_or(0.0, |share| 1.0 - share.min(1.0));
     let class = row.bound().map_or("", |bound| bound.name());
-    let share = summary.time_share(&row.time).map(percent);
+    let share = (total_ns > 0).then(|| percent(duration_ns as f64 / total_ns as f64));
     write!(
         out,
-        "<td class=\"number\" data-value=\"{duration_ns}\"><span class=\"bar {class}\">\
+        "<td class=\"number spent\" data-value=\"{duration_ns}\"><span class=\"bar {class}\">\
          <i style=\"width:{length:.1}%\"><i style=\"width:{headroom:.1}%\"></i></i></span>\
          <span class=\"share\">{}</span></td>",
         Escaped(share.as_deref().unwrap_or(UNKNOWN)),
@@ -153,13 +140,14 @@ fn write_cell(column: &Column, row: &Row, out: &mut dyn Write) -> io::Result<()>
     let Some(text) = (column.text)(row) else {
         return write!(out, "<td class=\"{class} unknown\">{UNKNOWN}</td>");
     };
-    let number = column.number.and_then(|number| number(row));
-    let value = number.map_or_else(|| text.clone(), |number| number.to_string());
-    let (value, text) = (Escaped(&value), Escaped(&text));
-    write!(
-        out,
-        "<td class=\"{class}\" data-value=\"{value}\">{text}</td>"
-    )
+    let text = Escaped(&text);
+    match column.number.and_then(|number| number(row)) {
+        Some(value) => write!(
+            out,
+            "<td class=\"number\" data-value=\"{value:.6e}\">{text}</td>"
+        ),
+        None => write!(out, "<td>{text}</td>"),
+    }
 }
 
 /// What the rows do not cover.
@@ -169,14 +157,13 @@ fn write_remainder(
     scopes: &[Scope<'_>],
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    for (place, scope) in scopes.iter().enumerate() {
+    for scope in scopes {
         if scope.left_out > 0 {
             writeln!(
                 out,
-                "<p class=\"aside {}\" data-scope=\"{}\">{} ranked lower are left out; \
+                "<p {}>Left out, as they rank lower: {}. \
                  <code>--top 0</code> keeps every row.</p>",
-                if place == 0 { "" } else { "off" },
-                scope.id,
+                scope.attributes("aside"),
                 count_of(scope.left_out as u64, "row"),
             )?;
         }

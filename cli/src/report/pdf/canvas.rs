@@ -172,12 +172,14 @@ impl Canvas {
     }
 
     /// Its fill lets what lies below show through.
-    pub fn disc(&mut self, (x, y): Place, radius: f64, fill: Colour, pen: Pen) {
+    pub fn circle(&mut self, (x, y): Place, radius: f64, fill: Option<Colour>, pen: Pen) {
         /// How far from its ends the control points of a quarter circle lie.
         const REACH: f32 = 0.552_284_8;
         self.0.save_state().set_parameters(TRANSLUCENT);
         self.take(pen);
-        self.fill_with(fill);
+        if let Some(fill) = fill {
+            self.fill_with(fill);
+        }
         let (x, y, radius) = (x as f32, y as f32, radius as f32);
         self.0.move_to(x + radius, y);
         let mut from = (radius, 0.0);
@@ -193,7 +195,10 @@ impl Canvas {
             );
             from = to;
         }
-        self.0.close_fill_nonzero_and_stroke().restore_state();
+        match fill {
+            Some(_) => self.0.close_fill_nonzero_and_stroke().restore_state(),
+            None => self.0.close_and_stroke().restore_state(),
+        };
     }
 
     fn take(&mut self, pen: Pen) {

@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_PI_2;
 
 use super::canvas::{ALARM, Canvas, Colour, Font, INK, Pen, Place, QUIET, Style};
-use crate::report::chart::{Chart, LEFT, RIGHT, Roof, TOP};
+use crate::report::chart::{Chart, Roof, legend};
 use crate::report::marks::{self, KEY_RADIUS, Mark};
 
 const FRAME: Colour = 0xd5dae3;
@@ -37,9 +37,11 @@ pub fn draw(chart: &Chart<'_>, canvas: &mut Canvas) {
     for mark in marks::axes_and_legend(chart) {
         match mark {
             Mark::Grid { from, to } => canvas.line(from, to, solid(GRID, 1.0)),
-            Mark::Frame { width, height } => {
-                canvas.frame((LEFT, TOP), width, height, solid(FRAME, 1.0))
-            }
+            Mark::Frame {
+                corner,
+                width,
+                height,
+            } => canvas.frame(corner, width, height, solid(FRAME, 1.0)),
             Mark::Text { class, x, y, text } => canvas.text(&text, (x, y), style(class)),
             Mark::Upright { x, y, text } => {
                 let radians = -FRAC_PI_2;
@@ -58,11 +60,25 @@ pub fn draw(chart: &Chart<'_>, canvas: &mut Canvas) {
     chart.roofs.iter().for_each(|it| roof(it, canvas));
     let points = || chart.points.iter().flat_map(|(_, points)| points);
     for point in points() {
-        let classes = marks::classes(point.entry.row);
-        disc(&classes, (point.x, point.y), point.radius, canvas);
+        let centre = (point.x, point.y);
+        disc(&legend::classes(point.entry), centre, point.radius, canvas);
+        if let Some(worst) = &point.worst {
+            disc(&["ring"], centre, worst.ring_radius, canvas);
+        }
+        if let Some([from, to]) = point.line_to_roof() {
+            let mut pen = solid(INK, 1.0);
+            pen.dashes = &[2.0, 2.0];
+            canvas.line(from, to, pen);
+        }
     }
-    for (text, x, y) in points().filter_map(|point| point.label.as_ref()) {
-        canvas.text(text, (*x, *y), style("middle"));
+    for point in points() {
+        let mut style = style("middle");
+        if point.worst.is_some() {
+            style.font = Font::Bold;
+        }
+        if let Some((text, x, y)) = &point.label {
+            canvas.text(text, (*x, *y), style);
+        }
     }
 }
 
@@ -82,7 +98,7 @@ fn roof(roof: &Roof, canvas: &mut Canvas) {
     if roof.is_level() {
         return canvas.text(
             label,
-            (RIGHT - 6.0, roof.to.1 - 4.0),
+            (roof.to.0 - 6.0, roof.to.1 - 4.0),
             Style {
                 anchor: 1.0,
                 ..style
@@ -105,6 +121,9 @@ fn roof(roof: &Roof, canvas: &mut Canvas) {
 
 fn disc(classes: &[&str], centre: Place, radius: f64, canvas: &mut Canvas) {
     let has = |class| classes.contains(&class);
+    if has("ring") {
+        return canvas.circle(centre, radius, None, solid(INK, 2.0));
+    }
     let fill = match (has("memory"), has("compute")) {
         (true, _) => MEMORY,
         (_, true) => COMPUTE,
@@ -118,5 +137,5 @@ fn disc(classes: &[&str], centre: Place, radius: f64, canvas: &mut Canvas) {
     if has("partial") {
         pen.dashes = &[3.0, 2.0];
     }
-    canvas.disc(centre, radius, fill, pen);
+    canvas.circle(centre, radius, Some(fill), pen);
 }

@@ -92,9 +92,12 @@ for (const chart of all(".chart")) {
     tell(point, event.clientX, event.clientY, others ? `\n${others} more here: click again for the next` : "");
   };
   chart.onpointerleave = stopTelling;
+  // A click's own place is rounded to whole pixels.
+  let pressed;
+  chart.onpointerdown = (event) => (pressed = event);
   chart.onclick = (event) => {
     // A click that assistive technology sends has no place.
-    const point = event.detail ? pick(chart, event).point : event.target.closest(".point");
+    const point = event.detail ? pick(chart, pressed ?? event).point : event.target.closest(".point");
     if (point) choose(point);
   };
   chart.onkeydown = (event) => {

@@ -143,6 +143,9 @@ pub struct Gpu {
     /// The driver's `power_dpm_force_performance_level`; empty if unknown.
     #[prost(string, tag = "11")]
     pub performance_level: String,
+    /// Such as `0000:c5:00.0`; empty if unknown. A partition has its number as the function.
+    #[prost(string, tag = "12")]
+    pub pci_address: String,
 }
 
 impl Gpu {

@@ -15,6 +15,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod callstacks;
 mod chunk;
 mod collective;
 mod decoder;
@@ -27,6 +28,7 @@ mod period;
 mod range_name;
 mod reader;
 mod record;
+mod sensor_tracks;
 mod sequence;
 mod slices;
 pub mod totals;

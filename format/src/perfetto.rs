@@ -27,6 +27,8 @@ pub mod packet {
     pub const DEFAULTS: u32 = 59;
     /// `TracePacket.track_descriptor`
     pub const TRACK_DESCRIPTOR: u32 = 60;
+    /// `TracePacket.perf_sample`
+    pub const PERF_SAMPLE: u32 = 66;
     /// Not in `TracePacket`
     ///
     /// Ours, which Perfetto skips: a [`Record`](crate::record::Record).
@@ -86,6 +88,10 @@ pub mod track {
     pub const THREAD: u32 = 4;
     /// `TrackDescriptor.parent_uuid`
     pub const PARENT_UUID: u32 = 5;
+    /// `TrackDescriptor.counter`
+    pub const COUNTER: u32 = 8;
+    /// `CounterDescriptor.unit_name`
+    pub const UNIT_NAME: u32 = 6;
 
     /// `ProcessDescriptor.pid`, `ThreadDescriptor.pid`
     pub const PID: u32 = 1;
@@ -110,6 +116,8 @@ pub mod event {
     pub const TRACK_UUID: u32 = 11;
     /// `TrackEvent.name`
     pub const NAME: u32 = 23;
+    /// `TrackEvent.double_counter_value`
+    pub const COUNTER_VALUE: u32 = 44;
     /// `TrackEvent.flow_ids`
     pub const FLOW_ID: u32 = 47;
     /// `TrackEvent.terminating_flow_ids`
@@ -121,6 +129,8 @@ pub mod event {
     pub const TYPE_END: u64 = 2;
     /// `TrackEvent.Type.TYPE_INSTANT`
     pub const TYPE_INSTANT: u64 = 3;
+    /// `TrackEvent.Type.TYPE_COUNTER`
+    pub const TYPE_COUNTER: u64 = 4;
 }
 
 pub mod annotation {
@@ -136,6 +146,31 @@ pub mod annotation {
     pub const STRING_IID: u32 = 17;
 }
 
+pub mod profile {
+    /// `Mapping.iid`, `Frame.iid`, `Callstack.iid`
+    pub const IID: u32 = 1;
+    /// `Mapping.path_string_ids`
+    pub const MAPPING_PATH_IID: u32 = 7;
+    /// `Frame.function_name_id`
+    pub const FUNCTION_NAME_IID: u32 = 2;
+    /// `Frame.mapping_id`
+    pub const MAPPING_IID: u32 = 3;
+    /// `Callstack.frame_ids`
+    pub const FRAME_IID: u32 = 2;
+
+    /// `PerfSample.pid`
+    pub const PID: u32 = 2;
+    /// `PerfSample.tid`
+    pub const TID: u32 = 3;
+    /// `PerfSample.callstack_iid`
+    pub const CALLSTACK_IID: u32 = 4;
+    /// `PerfSample.cpu_mode`
+    pub const CPU_MODE: u32 = 5;
+
+    /// `Profiling.CpuMode.MODE_USER`
+    pub const MODE_USER: u64 = 2;
+}
+
 pub mod interned {
     /// `InternedData.event_categories`
     pub const CATEGORIES: u32 = 1;
@@ -143,6 +178,16 @@ pub mod interned {
     pub const EVENT_NAMES: u32 = 2;
     /// `InternedData.debug_annotation_names`
     pub const ANNOTATION_NAMES: u32 = 3;
+    /// `InternedData.function_names`
+    pub const FUNCTION_NAMES: u32 = 5;
+    /// `InternedData.frames`
+    pub const FRAMES: u32 = 6;
+    /// `InternedData.callstacks`
+    pub const CALLSTACKS: u32 = 7;
+    /// `InternedData.mapping_paths`
+    pub const MAPPING_PATHS: u32 = 17;
+    /// `InternedData.mappings`
+    pub const MAPPINGS: u32 = 19;
     /// `InternedData.debug_annotation_string_values`
     pub const ANNOTATION_STRINGS: u32 = 29;
 

@@ -49,7 +49,7 @@ pub fn put_record(out: &mut Vec<u8>, sequence_id: u64, kind: Kind) {
     });
 }
 
-fn put_interned(out: &mut Vec<u8>, table: u32, iid: u64, text: &str) {
+pub fn put_interned(out: &mut Vec<u8>, table: u32, iid: u64, text: &str) {
     out.nested(table, |out| {
         out.number(interned::IID, iid);
         out.bytes(interned::TEXT, text.as_bytes());

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use foldhash::{HashMap, HashSet};
 
+use crate::callstacks::{Callstacks, SampledThread};
 use crate::chunk::ChunkWriter;
 use crate::event::{
     Class, Event, Gpu, Interval, Kernel, LaunchShape, Marker, MarkerKind, NO_THREAD, Process,
@@ -11,6 +12,7 @@ use crate::event::{
 use crate::names::printable;
 use crate::perfetto::{TRACE_PACKET, event, packet, track};
 use crate::record::{Kind, Place, Queue, SHAPE_SLOTS, StoredSample, StoredShape};
+use crate::sensor_tracks::SensorTracks;
 use crate::sequence::{BitSet, Sequence, put_record};
 use crate::slices::Target;
 use crate::wire::Encode;
@@ -53,7 +55,8 @@ struct ProcessState {
     gpus: Vec<Gpu>,
     kernels: Vec<Kernel>,
     classes: Vec<Class>,
-    frame_count: u32,
+    callstacks: Callstacks,
+    sensor_tracks: SensorTracks,
     shape_numbers: HashMap<LaunchShape, u64>,
     shape_count: u64,
     thread_names: HashMap<u32, String>,
@@ -70,6 +73,11 @@ fn defined<T>(table: &[T], id: u32) -> io::Result<&T> {
     table
         .get(id as usize)
         .ok_or_else(|| invalid("an event names a GPU, kernel or class that is not defined"))
+}
+
+/// The number that Perfetto shows for a process or a thread.
+fn shown_id(id: u32, pid_offset: u32) -> u32 {
+    id.wrapping_add(pid_offset) & i32::MAX as u32
 }
 
 fn within_limit(text_bytes: usize) -> io::Result<()> {
@@ -108,6 +116,7 @@ impl<W: Write> Writer<W> {
     pub fn forget_tracks_and_shapes(&mut self) {
         let current = &mut self.current;
         current.tracks.clear();
+        current.sensor_tracks = SensorTracks::default();
         current.shape_numbers.clear();
         current.shape_count = 0;
     }
@@ -230,20 +239,30 @@ impl<W: Write> Writer<W> {
             }
             Event::Frame(frame) => {
                 within_limit(frame.function.len() + frame.file.len())?;
-                if frame.caller >= Some(self.current.frame_count) {
+                let current = &mut self.current;
+                if frame.caller >= Some(current.callstacks.frame_count()) {
                     return Err(invalid("a frame's caller is not defined"));
                 }
-                self.current.frame_count += 1;
+                current.callstacks.define(&mut self.out, current.id, frame);
                 Kind::Frame(frame.clone())
             }
             Event::Stack(sample) => {
-                if sample.frame >= self.current.frame_count {
+                let current = &mut self.current;
+                if sample.frame >= current.callstacks.frame_count() {
                     return Err(invalid("a sample's frame is not defined"));
                 }
+                let thread = SampledThread {
+                    pid: current.shown_pid,
+                    tid: shown_id(sample.tid, current.pid_offset),
+                    name: current.thread_names.get(&sample.tid),
+                };
+                (current.callstacks).show(&mut self.out, current.id, sample, &thread);
                 Kind::Stack(*sample)
             }
             Event::Sensors(sensors) => {
-                defined(&self.current.gpus, sensors.gpu)?;
+                let current = &mut self.current;
+                let ordinal = defined(&current.gpus, sensors.gpu)?.ordinal;
+                (current.sensor_tracks).show(&mut self.out, current.id, ordinal, sensors);
                 Kind::Sensors(*sensors)
             }
             Event::Period(period) => Kind::Period(*period),
@@ -269,7 +288,7 @@ impl<W: Write> Writer<W> {
     fn begin_process(&mut self, process: &Process) {
         let index = self.shown_pids.len() as u32;
         let mut pid_offset = 0u32;
-        let shown = |offset: u32| process.pid.wrapping_add(offset) & i32::MAX as u32;
+        let shown = |offset: u32| shown_id(process.pid, offset);
         while !self.shown_pids.insert(shown(pid_offset)) {
             // The odd step reaches every id, however many hosts share a pid.
             pid_offset = pid_offset.wrapping_add(PID_SPAN + 1);
@@ -470,10 +489,7 @@ fn describe_track(
             {
                 out.nested(track::THREAD, |out| {
                     out.number(track::PID, parent.shown_pid.into());
-                    out.number(
-                        track::TID,
-                        (tid.wrapping_add(parent.pid_offset) & i32::MAX as u32).into(),
-                    );
+                    out.number(track::TID, shown_id(tid, parent.pid_offset).into());
                     out.bytes(track::THREAD_NAME, printable(&name).as_bytes());
                 });
             } else {

@@ -289,6 +289,7 @@ impl Collector {
         for note in self.inputs.inbox.take_notes() {
             match note {
                 Note::Marker(marker) => out.write(Event::Marker(&marker)),
+                Note::Sensors(sensors) => out.write(Event::Sensors(&sensors)),
                 Note::Counters(counted) => self.samples.add(counted),
             }
         }

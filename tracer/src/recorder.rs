@@ -9,4 +9,5 @@ mod graph_sight;
 pub mod linked;
 pub mod preloaded;
 mod selection;
+mod sensors;
 mod session;

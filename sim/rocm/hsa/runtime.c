@@ -82,7 +82,7 @@ EXPORT int hsa_iterate_agents(int (*visit)(uint64_t agent, void* data), void* da
 
 EXPORT int hsa_agent_get_info(uint64_t agent, int attribute, void* value) {
     enum { NAME = 0, DEVICE = 17, CHIP = 0xA000, COMPUTE_UNITS = 0xA002, CLOCK, NODE };
-    enum { MEMORY_WIDTH = 0xA007, MEMORY_CLOCK, PRODUCT, XCC_COUNT = 0xA111 };
+    enum { PCI_LOCATION = 0xA006, MEMORY_WIDTH, MEMORY_CLOCK, PRODUCT, XCC_COUNT = 0xA111 };
     const struct gpu_model* model = agent > 1 ? machine()->gpus[agent - 2] : &(struct gpu_model){"", "", ""};
     uint32_t* number = value;
     switch (attribute) {
@@ -90,6 +90,7 @@ EXPORT int hsa_agent_get_info(uint64_t agent, int attribute, void* value) {
     case PRODUCT: return strcpy(value, model->product), 0;
     case DEVICE: return *number = agent > 1, 0;
     case NODE: return *number = agent - 1, 0;
+    case PCI_LOCATION: return *number = (agent - 1) << 8, 0;
     case CHIP: return *number = model->pci_device_id, 0;
     case COMPUTE_UNITS: return *number = model->compute_units, 0;
     case CLOCK: return *number = model->clock_mhz, 0;

@@ -50,6 +50,7 @@ static rocprofiler_agent_v0_t describe_gpu(int gpu) {
         .gfx_target_version = model->target_version,
         .vendor_id = 0x1002,
         .device_id = model->pci_device_id,
+        .location_id = (1 + gpu) << 8,
         .drm_render_minor = FIRST_RENDER_MINOR + gpu,
         .max_engine_clk_fcompute = model->clock_mhz,
         .workgroup_max_size = 1024,

@@ -20,6 +20,7 @@ mod records;
 mod releases;
 mod roofs;
 mod selftest;
+mod sensors;
 mod support;
 mod totals;
 mod under_load;

@@ -138,7 +138,7 @@ fn types_for(method: &str) -> &'static [Type] {
             TYPE_UINT32,
             TYPE_UINT64,
         ],
-        "fixed64" => &[TYPE_FIXED64],
+        "fixed64" => &[TYPE_FIXED64, TYPE_DOUBLE],
         "bytes" => &[TYPE_BYTES, TYPE_STRING],
         "bytes_if" => &[TYPE_BYTES, TYPE_STRING, TYPE_MESSAGE],
         "nested" => &[TYPE_MESSAGE],

@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_queue::ArrayQueue;
-use rooftrace_format::{CopyDirection, Gpu, Interval, LaunchShape, Marker};
+use rooftrace_format::{CopyDirection, Gpu, Interval, LaunchShape, Marker, Sensors};
 
 use crate::app::launch_id::LaunchId;
 use crate::system::fork::PerProcess;
@@ -45,6 +45,7 @@ pub enum GpuWork {
 pub enum Note {
     Marker(Marker),
     Counters(Counted),
+    Sensors(Sensors),
 }
 
 pub struct Counted {
@@ -61,6 +62,8 @@ pub struct Inbox {
     arrived: AtomicU64,
     dropped: AtomicU64,
     notes: Lock<Vec<Note>>,
+    /// A bit for each of the first 64 GPUs, set when the collector takes a record of its work.
+    active_gpus: AtomicU64,
     /// From a back end that may learn of them only after the recording has started.
     pub late_gpus: OnceLock<Vec<Gpu>>,
 }
@@ -72,6 +75,7 @@ impl Inbox {
             arrived: AtomicU64::new(0),
             dropped: AtomicU64::new(0),
             notes: Lock::default(),
+            active_gpus: AtomicU64::new(0),
             late_gpus: OnceLock::new(),
         }
     }
@@ -95,6 +99,20 @@ impl Inbox {
         }
     }
 
+    /// Readings leave room for the other notes, which matter more.
+    pub fn note_sensors(&self, sensors: Sensors) {
+        let mut notes = self.notes.lock();
+        if notes.len() < MAX_NOTES / 2 {
+            notes.push(Note::Sensors(sensors));
+        }
+    }
+
+    /// The GPUs that have finished work since the last call.
+    pub fn take_active_gpus(&self) -> impl Iterator<Item = u32> {
+        let bits = self.active_gpus.swap(0, Relaxed);
+        (0..u64::BITS).filter(move |gpu| bits >> gpu & 1 == 1)
+    }
+
     pub(super) fn take_notes(&self) -> Vec<Note> {
         std::mem::take(&mut self.notes.lock())
     }
@@ -112,7 +130,10 @@ impl Inbox {
     }
 
     pub(super) fn take(&self, at_most: usize, into: &mut Vec<GpuRecord>) {
-        into.extend(std::iter::from_fn(|| self.records.pop()).take(at_most));
+        let mut gpus = 0;
+        let records = std::iter::from_fn(|| self.records.pop()).take(at_most);
+        into.extend(records.inspect(|record| gpus |= 1u64.unbounded_shl(record.gpu)));
+        self.active_gpus.fetch_or(gpus, Relaxed);
     }
 
     pub(super) fn len(&self) -> usize {

@@ -87,6 +87,7 @@ impl Session {
         if let Some(obstacle) = backend.why_gpus_are_hidden() {
             status::send(&Status::NoGpu(obstacle));
         }
+        let sysfs = super::sensors::sysfs_for(&process);
         let subject = Subject {
             process,
             gpus: backend.gpus(),
@@ -121,6 +122,11 @@ impl Session {
         session
             .launch(settings)
             .inspect_err(|_| _ = session.finish(true))?;
+        if let Some(sysfs) = sysfs {
+            let watched = session.clone();
+            let is_over = move || watched.is_stopping.load(SeqCst);
+            super::sensors::spawn(sysfs, backend, inputs.inbox, is_over);
+        }
         Ok(session)
     }
 

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use rooftrace_format::Gpu;
 use rooftrace_loader::Library;
 
+use crate::system::hwmon;
 use crate::system::os::function;
 
 type GetInfo = unsafe extern "C" fn(u64, u32, *mut c_void) -> u32;
@@ -18,9 +19,11 @@ const PCI_DEVICE_ID: u32 = 0xA000;
 const COMPUTE_UNITS: u32 = 0xA002;
 const CLOCK_MHZ: u32 = 0xA003;
 const DRIVER_NODE: u32 = 0xA004;
+const PCI_LOCATION: u32 = 0xA006;
 const MEMORY_BUS_BITS: u32 = 0xA007;
 const MEMORY_CLOCK_MHZ: u32 = 0xA008;
 const PRODUCT: u32 = 0xA009;
+const PCI_DOMAIN: u32 = 0xA00F;
 const XCC_COUNT: u32 = 0xA111;
 const CPU: u32 = 0;
 const GPU: u32 = 1;
@@ -88,6 +91,7 @@ fn ask_runtime() -> Option<Vec<Gpu>> {
         clock_mhz: number(agent, CLOCK_MHZ),
         memory_bus_bits: number(agent, MEMORY_BUS_BITS),
         memory_clock_mhz: number(agent, MEMORY_CLOCK_MHZ),
+        pci_address: hwmon::pci_address(number(agent, PCI_DOMAIN), number(agent, PCI_LOCATION)),
         ..Gpu::default()
     };
     Some(of_type(GPU).map(describe).collect::<Vec<_>>()).filter(|gpus| !gpus.is_empty())

@@ -8,6 +8,7 @@ use rooftrace_format::Gpu;
 
 use super::library::Sdk;
 use crate::error::Error;
+use crate::system::hwmon;
 use crate::system::os::c_bytes;
 
 /// The SDK refuses a size above its own, and every 1.x has this much.
@@ -104,6 +105,7 @@ unsafe fn describe(agent: &rocprofiler_agent_v0_t, ordinal: u32) -> Agent {
             memory_bus_bits: bank.map_or(0, |bank| bank.width),
             memory_clock_mhz: bank.map_or(0, |bank| bank.mem_clk_max),
             performance_level: performance_level.unwrap_or_default().trim().into(),
+            pci_address: hwmon::pci_address(agent.domain, agent.location_id),
         },
     }
 }

@@ -4,7 +4,7 @@ mod guest;
 #[cfg(target_arch = "x86_64")]
 mod inject;
 mod joined;
-mod process;
+pub mod process;
 mod refusals;
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -105,6 +105,9 @@ fn record(args: &Args) -> Result<bool> {
     }
     let mut settings = Settings::resolve(&options)?;
     attached::check(&settings)?;
+    if settings.cpu {
+        say(&format!("warning: {}", Settings::CPU_NEEDS_LAUNCHER));
+    }
     settings.run_id.get_or_insert_with(new_run_id);
     let library = fs::canonicalize(embedded::preload_library()?)?;
 

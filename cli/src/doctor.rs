@@ -9,6 +9,7 @@ mod machine;
 mod probe;
 mod program;
 mod release;
+mod sampling;
 mod trial;
 mod variables;
 
@@ -79,6 +80,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     machine::examine(&recorded.gpus, &mut list);
     counting::examine(&install, &recorded.gpus, &mut list);
     release::examine(&install, &trials, &mut list);
+    sampling::examine(&mut list);
     variables::examine(&mut list);
 
     let text = match args.json {

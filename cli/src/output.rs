@@ -12,6 +12,8 @@ use rooftrace_format::{Event, Reader};
 use rustix::fs::{AtFlags, CWD, linkat};
 use tempfile::TempPath;
 
+const BUFFER_BYTES: usize = 1 << 16;
+
 /// A draft until [`commit`](Self::commit); dropping it leaves nothing.
 pub struct Output {
     writer: BufWriter<Box<dyn Write + Send>>,
@@ -43,6 +45,13 @@ impl Draft {
             .map_err(|error| io::Error::from(error.kind()))?
             .into_parts();
         Ok((file, Self::Hidden(path)))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        match self {
+            Self::Nameless(file) => file.sync_all(),
+            Self::Hidden(path) => File::open(path)?.sync_all(),
+        }
     }
 
     fn rename(self, target: &Path) -> io::Result<()> {
@@ -82,7 +91,7 @@ impl Output {
     pub fn create(path: &Path, inputs: &[&Path]) -> Result<Self> {
         let failure = || format!("cannot write {}", path.display());
         let new = |writer: Box<dyn Write + Send>, pending| Self {
-            writer: BufWriter::with_capacity(1 << 16, writer),
+            writer: BufWriter::with_capacity(BUFFER_BYTES, writer),
             path: path.to_owned(),
             pending,
         };
@@ -131,6 +140,20 @@ impl Output {
         Ok(new(Box::new(file), Some((draft, target))))
     }
 
+    /// The next version of a file, with the same permissions.
+    pub fn replacing(path: &Path) -> Result<Self> {
+        let failure = || format!("cannot write {}", path.display());
+        let permissions = path.metadata().with_context(failure)?.permissions();
+        let (file, draft) = Draft::create(folder_of(path), 0o600).with_context(failure)?;
+        // Some file systems have no permissions.
+        _ = file.set_permissions(permissions);
+        Ok(Self {
+            writer: BufWriter::with_capacity(BUFFER_BYTES, Box::new(file)),
+            path: path.to_owned(),
+            pending: Some((draft, path.to_owned())),
+        })
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -146,6 +169,15 @@ impl Output {
             draft.rename(&target).map_err(|error| self.named(error))?;
         }
         Ok(())
+    }
+
+    /// Not even a power cut then loses both the file and the one that it replaces.
+    pub fn commit_durably(mut self) -> Result<()> {
+        self.flush()?;
+        if let Some((draft, _)) = &self.pending {
+            draft.sync().map_err(|error| self.named(error))?;
+        }
+        self.commit()
     }
 
     fn named(&self, error: io::Error) -> io::Error {

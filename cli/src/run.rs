@@ -1,6 +1,7 @@
 //! `rooftrace run`: records a program, and says what came of it.
 
 mod child;
+pub mod cpu;
 mod flags;
 mod torch;
 
@@ -10,11 +11,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rooftrace::internal::status::{self, Status};
 use rooftrace::internal::{EXIT_STATUS, Hook, Settings, new_run_id, preloaded};
 use rooftrace::say;
 
+use self::cpu::Sampler;
 pub use self::flags::Recording;
 use crate::{embedded, report};
 
@@ -33,6 +35,7 @@ pub struct Args {
 const EXAMPLES: &str = "Examples:
   rooftrace run -- ./app --steps 100
   rooftrace run --counters --counter-kernels gemm -- python train.py
+  rooftrace run --cpu -- python serve.py  Name the functions behind idle time
   rooftrace run --paused -- ./server      then: rooftrace ctl PID start
 
 It exits as CMD did. If CMD succeeded but profiling failed or recorded no dispatch, it exits 125.
@@ -72,7 +75,7 @@ pub fn preload_into(command: &mut Command, library: &Path) {
 fn prepare(
     command: &mut Command,
     recording: &Recording,
-) -> Result<(Settings, tempfile::NamedTempFile)> {
+) -> Result<(Settings, tempfile::NamedTempFile, Option<Sampler>)> {
     let settings = Settings::resolve(&recording.options())?;
     for warning in Settings::unknown_variables() {
         say(&format!("warning: {warning}"));
@@ -101,12 +104,33 @@ fn prepare(
         settings.run_id.clone().unwrap_or_else(new_run_id),
     );
     command.env(status::VARIABLE, status_file.path());
-    Ok((settings, status_file))
+    let sampler = start_sampler(command, &settings)?;
+    Ok((settings, status_file, sampler))
+}
+
+fn start_sampler(command: &mut Command, settings: &Settings) -> Result<Option<Sampler>> {
+    // A process that sees the variable warns that nothing samples it.
+    command.env_remove("ROOFTRACE_CPU");
+    if !settings.cpu {
+        return Ok(None);
+    }
+    ensure!(
+        settings.keep.is_none(),
+        "--cpu and --keep do not go together, since stacks are held until the program ends\n  \
+         fix: leave out one of them, or its variable"
+    );
+    match Sampler::start(command, &settings.output) {
+        Err(error) if settings.continues_on_error => {
+            say(&format!("warning: {error:#}"));
+            Ok(None)
+        }
+        started => started.map(Some),
+    }
 }
 
 /// Runs `command` and prints the short report to `out`. It does not return if a signal ended it.
 pub fn record(mut command: Command, recording: &Recording, out: &mut dyn Write) -> ExitCode {
-    let (settings, status_file) = match prepare(&mut command, recording) {
+    let (settings, status_file, sampler) = match prepare(&mut command, recording) {
         Ok(prepared) => prepared,
         Err(error) => {
             say(&format!("error: {error:#}"));
@@ -131,7 +155,12 @@ pub fn record(mut command: Command, recording: &Recording, out: &mut dyn Write) 
     };
     let statuses = status::parse(&std::fs::read(status_file.path()).unwrap_or_default());
     drop(status_file);
-    let is_recorded = print_outcome(&statuses, &settings, command.get_program(), out);
+    let traces = statuses.iter().filter_map(|status| match status {
+        Status::Trace(path) => Some(path.as_path()),
+        _ => None,
+    });
+    let has_stacks = sampler.is_none_or(|sampler| sampler.add_to(traces));
+    let is_recorded = print_outcome(&statuses, &settings, command.get_program(), out) && has_stacks;
     if settings.ops.contains(Hook::Torch) {
         torch::warn_unless_enabled(&statuses);
     }

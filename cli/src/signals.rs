@@ -17,6 +17,10 @@ pub fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     }
 }
 
+pub fn every_signal() -> sigset_t {
+    set_of(1..=libc::SIGRTMAX())
+}
+
 /// Returns the previous mask.
 pub fn change_mask(how: c_int, set: &sigset_t) -> sigset_t {
     let mut previous = set_of([]);

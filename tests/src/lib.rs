@@ -23,6 +23,6 @@ pub use process::{Outcome, Run, Running, eventually};
 pub use recordings::{play_llama_cpp, read_csv};
 pub use report::Report;
 pub use rooftrace_sim::{Flavour, Part, Rocm, escape};
-pub use rooftrace_skip::{shared, skip, tool};
+pub use rooftrace_skip::{forbidden, shared, skip, tool};
 pub use sandbox::{Sandbox, c_compiler};
 pub use trace::{OpSlice, Trace, trace_files};

@@ -76,6 +76,7 @@ pub mod internal {
     pub use crate::system::message::guarded;
     pub use crate::system::os::c_bytes;
     pub use crate::system::status;
+    pub use crate::text::function_name;
 
     pub mod graph_calls {
         pub use crate::graphs::calls::*;

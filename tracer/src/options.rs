@@ -10,7 +10,7 @@ use crate::hooks::Hooks;
 pub const DEFAULT_QUEUE_KIB: usize = 2048;
 
 const PREFIX: &str = "ROOFTRACE_";
-const NAMES: [&str; 14] = [
+const NAMES: [&str; 15] = [
     "output",
     "backend",
     "ops",
@@ -19,6 +19,7 @@ const NAMES: [&str; 14] = [
     "counters",
     "counter_kernels",
     "counter_samples",
+    "cpu",
     "paused",
     "delay",
     "duration",
@@ -155,6 +156,7 @@ pub struct Settings {
     pub counters: bool,
     pub counter_kernels: Vec<String>,
     pub counter_samples: u32,
+    pub cpu: bool,
     pub paused: bool,
     pub delay: Option<Duration>,
     pub duration: Option<Duration>,
@@ -177,6 +179,7 @@ impl Default for Settings {
             counters: false,
             counter_kernels: Vec::new(),
             counter_samples: 6,
+            cpu: false,
             paused: false,
             delay: None,
             duration: None,
@@ -214,6 +217,9 @@ fn parse_switch(text: &str) -> Option<bool> {
 }
 
 impl Settings {
+    pub const CPU_NEEDS_LAUNCHER: &str =
+        "ROOFTRACE_CPU gives no stacks here: only `rooftrace run --cpu` samples them";
+
     pub fn resolve(options: &Options) -> Result<Self, Error> {
         let mut settings = Self::default();
         for name in NAMES
@@ -312,6 +318,7 @@ impl Settings {
                     .filter(|samples| (1..=1_000_000).contains(samples));
                 self.counter_samples = samples.ok_or_else(|| bad("a number from 1 to 1000000"))?;
             }
+            "cpu" => self.cpu = parse_switch(text).ok_or_else(|| bad(SWITCH))?,
             "paused" => self.paused = parse_switch(text).ok_or_else(|| bad(SWITCH))?,
             "delay" => self.delay = Some(parse_duration(text).ok_or_else(|| bad(TIME))?),
             "duration" => self.duration = Some(some_time()?),

@@ -62,20 +62,32 @@ impl Write for Bounded {
     }
 }
 
-fn demangled(symbol: &[u8]) -> Option<String> {
+fn demangled(symbol: &[u8], options: DemangleOptions) -> Option<String> {
     // Templates of GEMM libraries nest deeper than the defaults allow.
     const DEPTH: u32 = 256;
     let parsed = Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(DEPTH));
     let mut name = Bounded(String::new());
-    let options = DemangleOptions::default().recursion_limit(DEPTH);
+    let options = options.recursion_limit(DEPTH);
     parsed.ok()?.structured_demangle(&mut name, &options).ok()?;
     Some(name.0)
 }
 
 /// The demangled name, or else the symbol as text.
 pub fn kernel_name(symbol: &[u8]) -> String {
+    name_of(symbol, DemangleOptions::default())
+}
+
+/// The same for a function of the host, without its parameters and its return type.
+pub fn function_name(symbol: &[u8]) -> String {
+    name_of(
+        symbol,
+        DemangleOptions::default().no_params().no_return_type(),
+    )
+}
+
+fn name_of(symbol: &[u8], options: DemangleOptions) -> String {
     let is_mangled = symbol.starts_with(b"_Z") && symbol.is_ascii();
-    let name = is_mangled.then(|| demangled(symbol)).flatten();
+    let name = is_mangled.then(|| demangled(symbol, options)).flatten();
     // An escape takes four bytes.
     name.unwrap_or_else(|| readable(clip(symbol, MAX_KERNEL_NAME_BYTES / 2)))
 }

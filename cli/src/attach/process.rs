@@ -38,6 +38,8 @@ pub struct Mapping {
     pub is_executable: bool,
     pub file_offset: u64,
     pub inode: u64,
+    /// As the process sees it.
+    pub path: PathBuf,
     /// Without its folder, and as it was named before any upgrade replaced it.
     pub file_name: String,
 }
@@ -56,6 +58,7 @@ impl Mapping {
             is_executable: permissions.contains('x'),
             file_offset,
             inode,
+            path: path.into(),
             file_name: path.rsplit('/').next()?.into(),
         })
     }

@@ -17,6 +17,7 @@ pub enum Topic {
     Dependencies,
     Release,
     Counters,
+    Stacks,
     Variables,
     Backends,
     Recording,

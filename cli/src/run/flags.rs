@@ -31,6 +31,10 @@ pub struct Recording {
     #[arg(long, value_name = "N")]
     pub counter_samples: Option<u32>,
 
+    /// Sample the host's stacks, to name the functions behind idle time
+    #[arg(long)]
+    pub cpu: bool,
+
     /// Record nothing until `rooftrace ctl PID start`, or the program, resumes
     #[arg(long)]
     pub paused: bool,
@@ -83,6 +87,7 @@ impl Recording {
             ("counters", on(counts)),
             ("counter_kernels", text(&kernels)),
             ("counter_samples", number(self.counter_samples)),
+            ("cpu", on(self.cpu)),
             ("paused", on(self.paused)),
             ("delay", text(&self.delay)),
             ("duration", text(&self.duration)),

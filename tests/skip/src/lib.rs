@@ -12,6 +12,16 @@ use std::path::PathBuf;
 pub fn skip<T>(need: &str) -> Option<T> {
     let is_required = env::var_os("TEST_REQUIRE_TOOLS").is_some_and(|value| value == "1");
     assert!(!is_required, "this test needs {need}");
+    say_skipped(need)
+}
+
+/// Says that the test is skipped because the machine forbids `call`. No install could mend that, so
+/// it never fails the test.
+pub fn forbidden<T>(call: &str) -> Option<T> {
+    say_skipped(&format!("a machine that allows {call}"))
+}
+
+fn say_skipped<T>(need: &str) -> Option<T> {
     let thread = std::thread::current();
     let test = thread.name().unwrap_or("a test");
     // Not `eprintln`, which the harness hides when a test passes.

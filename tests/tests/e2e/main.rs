@@ -10,6 +10,7 @@ mod environment;
 mod failures;
 mod graphs;
 mod hip_backend;
+mod host_stacks;
 mod keep;
 mod launch_calls;
 mod limits;

@@ -19,8 +19,8 @@ fn checklist(command: &mut Command, code: i32) -> Vec<Value> {
     let checks = json["checks"].as_array().unwrap().clone();
     let mut names = Vec::from_iter(checks.iter().map(|check| check["name"].as_str().unwrap()));
     names.dedup();
-    let expected =
-        "driver access gpus runtime sdk dependencies release counters variables backends recording";
+    let expected = "driver access gpus runtime sdk dependencies release counters stacks variables \
+                    backends recording";
     assert_eq!(names.join(" "), expected);
     for check in &checks {
         let needs_fix = check["status"] == "failed" || check["status"] == "warning";

@@ -6,7 +6,7 @@ use std::fs;
 
 use perfetto_protos::trace::Trace;
 use protobuf::descriptor::field_descriptor_proto::Type;
-use protobuf::reflect::{MessageDescriptor, RuntimeFieldType, RuntimeType};
+use protobuf::reflect::{FieldDescriptor, MessageDescriptor, RuntimeFieldType, RuntimeType};
 use protobuf::{Message, MessageFull};
 use rooftrace_format::{Event, Process, Writer};
 use rooftrace_tests::checkout;
@@ -25,7 +25,11 @@ impl Protocol {
     }
 
     fn add(&mut self, message: &MessageDescriptor) {
-        for nested in message.nested_enums() {
+        let enum_of = |field: FieldDescriptor| match field.runtime_field_type() {
+            RuntimeFieldType::Singular(RuntimeType::Enum(values)) => Some(values),
+            _ => None,
+        };
+        for nested in (message.nested_enums()).chain(message.fields().filter_map(enum_of)) {
             for value in nested.values() {
                 let name = format!("{}.{}", nested.name_to_package(), value.name());
                 self.0.insert(name, (value.value().into(), None));

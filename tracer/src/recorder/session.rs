@@ -101,6 +101,9 @@ impl Session {
         if let Some(error) = collector.failure() {
             return Err(error);
         }
+        if settings.cpu {
+            warnings::add(Settings::CPU_NEEDS_LAUNCHER);
+        }
         let listener = Listener::bind(collector.path()).inspect_err(|error| {
             warnings::add(format!(
                 "`rooftrace ctl` cannot reach this process: {error}"

@@ -8,9 +8,10 @@ use crate::event::{
     CopyDirection, CounterSample, Dispatch, Event, Interval, LaunchShape, MemoryCopy, Op, OpRole,
     Origin, Unattributed,
 };
-use crate::host::{HipCall, LaunchCall};
+use crate::host::HipCall;
+use crate::launch_calls::LaunchCallReader;
 use crate::perfetto::{TRACE_PACKET, annotation, event, packet};
-use crate::record::{Argument, Kind, Place, Record, SHAPE_SLOTS, flag, launch_call_of, launch_of};
+use crate::record::{Argument, Kind, Place, Record, SHAPE_SLOTS, flag, launch_of};
 use crate::wire::{Fields, Value};
 
 /// What the definitions of one process may take in a consumer's memory: a few compressed bytes
@@ -39,6 +40,7 @@ pub struct Decoder {
     op: Op<'static>,
     hip_call: HipCall<'static>,
     hip_function: String,
+    launch_calls: LaunchCallReader,
     details: Details,
     sample: CounterSample,
     record: Option<Kind>,
@@ -58,7 +60,6 @@ struct ProcessState {
 struct Track {
     place: Place,
     clock_ns: u64,
-    call_start_ns: u64,
 }
 
 #[derive(Default)]
@@ -68,7 +69,7 @@ struct Packet<'a> {
     time_is_absolute: bool,
     track_event: &'a [u8],
     slice: Option<&'a [u8]>,
-    launch_call: Option<&'a [u8]>,
+    launch_calls: Option<&'a [u8]>,
     record: Option<&'a [u8]>,
 }
 
@@ -95,7 +96,7 @@ fn next_packet<'a>(chunk: &mut Fields<'a>) -> Result<Option<Packet<'a>>, Damage>
         track_event: fields.bytes_if(packet::TRACK_EVENT)?.unwrap_or(&[]),
         time_is_absolute: fields.number_if(packet::CLOCK_ID)?.is_some(),
         timestamp: fields.number_if(packet::TIMESTAMP)?.unwrap_or(0),
-        launch_call: fields.bytes_if(packet::LAUNCH_CALL)?,
+        launch_calls: None,
         record: None,
     };
     while let Some(field) = fields.next()? {
@@ -105,7 +106,7 @@ fn next_packet<'a>(chunk: &mut Fields<'a>) -> Result<Option<Packet<'a>>, Damage>
             (packet::CLOCK_ID, _) => found.time_is_absolute = true,
             (packet::TRACK_EVENT, Value::Bytes(bytes)) => found.track_event = bytes,
             (packet::SLICE | packet::HIP_CALL, Value::Bytes(bytes)) => found.slice = Some(bytes),
-            (packet::LAUNCH_CALL, Value::Bytes(bytes)) => found.launch_call = Some(bytes),
+            (packet::LAUNCH_CALLS, Value::Bytes(bytes)) => found.launch_calls = Some(bytes),
             (packet::RECORD, Value::Bytes(bytes)) => found.record = Some(bytes),
             _ => {}
         }
@@ -126,16 +127,6 @@ impl Track {
         }
         self.clock_ns = self.clock_ns.saturating_add(packet.timestamp);
         self.clock_ns
-    }
-
-    #[inline(always)]
-    fn launch_call(&mut self, packet: &Packet<'_>) -> Result<Option<LaunchCall>, Damage> {
-        let Some(mut numbers) = packet.launch_call.map(Fields) else {
-            return Ok(None);
-        };
-        let call = launch_call_of([numbers.varint()?, numbers.varint()?], self.call_start_ns);
-        self.call_start_ns = call.start_ns;
-        Ok(Some(call).filter(LaunchCall::is_plausible))
     }
 }
 
@@ -224,6 +215,9 @@ impl Decoder {
                 let end = next_packet(chunk)?.ok_or(Damage("a slice has no end"))?;
                 return self.decode_slice(Fields(numbers), &packet, &end).map(Some);
             }
+            if let Some(numbers) = packet.launch_calls {
+                self.launch_calls.begin_chunk(numbers);
+            }
             if let Some(record) = packet.record
                 && self.decode_record(record, packet.sequence_id)?
             {
@@ -296,7 +290,6 @@ impl Decoder {
                 (dispatch.gpu, dispatch.queue, dispatch.stream) =
                     (queue.gpu, queue.queue, queue.stream);
                 dispatch.interval = Interval { start_ns, end_ns };
-                dispatch.origin.call = track.launch_call(begin)?;
                 dispatch.kernel = below(numbers.varint32()?, current.kernels)?;
                 dispatch.shape = *current
                     .shapes
@@ -312,6 +305,7 @@ impl Decoder {
                     origin,
                     interval,
                 )?;
+                dispatch.origin.call = self.launch_calls.take(flags)?;
                 dispatch.serialised = flags & flag::SERIALISED != 0;
                 Ok(Found::Dispatch)
             }
@@ -320,18 +314,18 @@ impl Decoder {
                 let copy = &mut self.copy;
                 (copy.gpu, copy.bytes) = (gpu, self.details.bytes.unwrap_or(0));
                 copy.interval = Interval { start_ns, end_ns };
-                copy.origin.call = track.launch_call(begin)?;
                 copy.direction = CopyDirection::ALL
                     .get(numbers.varint32()? as usize)
                     .copied()
                     .unwrap_or_default();
-                read_origin(
+                let flags = read_origin(
                     numbers,
                     begin.track_event,
                     current.classes,
                     &mut copy.origin,
                     &mut copy.interval,
                 )?;
+                copy.origin.call = self.launch_calls.take(flags)?;
                 Ok(Found::Copy)
             }
             Place::HipCalls(tid) => {
@@ -444,7 +438,6 @@ impl Decoder {
                     Track {
                         place,
                         clock_ns: stored.clock_ns,
-                        call_start_ns: 0,
                     },
                 );
                 return Ok(false);

@@ -22,6 +22,7 @@ mod decoder;
 mod error;
 mod event;
 mod host;
+mod launch_calls;
 mod names;
 mod perfetto;
 mod period;

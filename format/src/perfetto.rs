@@ -39,8 +39,8 @@ pub mod packet {
     pub const SLICE: u32 = 1958;
     /// Not in `TracePacket`
     ///
-    /// Ours: the times of the call that launched a dispatch or a copy.
-    pub const LAUNCH_CALL: u32 = 1959;
+    /// Ours: the times of the calls that launched a chunk's dispatches and copies.
+    pub const LAUNCH_CALLS: u32 = 1959;
     /// Not in `TracePacket`
     ///
     /// Ours, and empty: it makes a slice a call of HIP.

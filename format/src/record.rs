@@ -6,7 +6,7 @@ use crate::event::{
     Class, ClassChange, CounterSample, Gpu, InFlight, Kernel, LaunchShape, Loss, Marker, Process,
     Sensors, Thread,
 };
-use crate::host::{Frame, LaunchCall, StackSample};
+use crate::host::{Frame, StackSample};
 use crate::period::Period;
 
 /// Launch shapes take this many slots in turn, so that the writer's and reader's tables are bounded.
@@ -20,6 +20,12 @@ pub mod flag {
     pub const INVALID_TIMES: u32 = 32;
     /// The track event ends with the launch's flow id.
     pub const HAS_LAUNCH: u32 = 64;
+    /// It was launched by the next of the chunk's launch calls.
+    pub const NEXT_CALL: u32 = 256;
+    /// That next call launched a graph.
+    pub const OF_GRAPH: u32 = 512;
+    /// It was launched by the call that the chunk took last.
+    pub const SAME_CALL: u32 = 1024;
 
     /// The code of a reason for having no op takes the three lowest bits, and 128 for its fourth.
     pub fn from_reason(code: u32) -> u32 {
@@ -211,29 +217,4 @@ pub fn flow_id(process_index: u32, launch: u64) -> u64 {
 #[inline]
 pub fn launch_of(flow_id: u64) -> u64 {
     flow_id.swap_bytes() & ((1 << 48) - 1)
-}
-
-/// A launch call as two numbers: how much later it began than the previous one of its sequence,
-/// with its sign and whether it launched a graph in the two lowest bits, and then its duration.
-#[inline(always)]
-pub fn launch_call_numbers(call: LaunchCall, previous_start_ns: u64) -> [u64; 2] {
-    let is_earlier = call.start_ns < previous_start_ns;
-    let distance_ns = call.start_ns.abs_diff(previous_start_ns);
-    [
-        distance_ns << 2 | u64::from(is_earlier) << 1 | u64::from(call.is_graph),
-        call.end_ns - call.start_ns,
-    ]
-}
-
-#[inline(always)]
-pub fn launch_call_of([step, duration_ns]: [u64; 2], previous_start_ns: u64) -> LaunchCall {
-    let start_ns = match step & 2 {
-        0 => previous_start_ns.saturating_add(step >> 2),
-        _ => previous_start_ns.saturating_sub(step >> 2),
-    };
-    LaunchCall {
-        start_ns,
-        end_ns: start_ns.saturating_add(duration_ns),
-        is_graph: step & 1 != 0,
-    }
 }

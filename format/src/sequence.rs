@@ -3,9 +3,8 @@
 //! The sequence makes the track and an incremental clock the defaults, so a slice's packets
 //! name neither, and their times are small differences.
 
-use crate::host::LaunchCall;
 use crate::perfetto::{TRACE_PACKET, clock, defaults, event, interned, packet};
-use crate::record::{Argument, Kind, Place, Record, StoredTrack, launch_call_numbers};
+use crate::record::{Argument, Kind, Place, Record, StoredTrack};
 use crate::wire::Encode;
 
 /// The interned id of a sequence's only category.
@@ -32,10 +31,8 @@ pub struct Sequence {
     /// Also its track's uuid.
     id: u64,
     pub clock_ns: u64,
-    /// When the latest launch call that was written here began.
-    call_start_ns: u64,
-    /// The field that tells readers of its slices.
-    slice_field: u32,
+    /// Such slices have a field of their own, so that readers which do not know them skip them.
+    has_hip_calls: bool,
     /// What has been interned here, since each sequence has its own tables.
     pub kernels: BitSet,
     pub classes: BitSet,
@@ -97,16 +94,16 @@ impl Sequence {
             clock_ns,
             place: Some(place),
         };
-        let (record, slice_field) = match place {
-            Place::HipCalls(_) => (Kind::HipCallTrack(stored), packet::HIP_CALL),
-            _ => (Kind::Track(stored), packet::SLICE),
+        let has_hip_calls = matches!(place, Place::HipCalls(_));
+        let record = match has_hip_calls {
+            true => Kind::HipCallTrack(stored),
+            false => Kind::Track(stored),
         };
         put_record(out, id, record);
         Self {
             id,
             clock_ns,
-            call_start_ns: 0,
-            slice_field,
+            has_hip_calls,
             kernels: BitSet::default(),
             classes: BitSet::default(),
             shapes: BitSet::default(),
@@ -129,27 +126,21 @@ impl Sequence {
         &mut self,
         out: &mut Vec<u8>,
         (start_ns, end_ns): (u64, u64),
-        call: Option<LaunchCall>,
         numbers: impl FnOnce(&mut Vec<u8>),
         details: impl FnOnce(&mut Vec<u8>),
     ) {
         out.nested(TRACE_PACKET, |out| {
             out.number(packet::SEQUENCE_ID, self.id);
-            out.nested(self.slice_field, numbers);
+            match self.has_hip_calls {
+                true => out.bytes(packet::HIP_CALL, &[]),
+                false => out.nested(packet::SLICE, numbers),
+            }
             out.nested(packet::TRACK_EVENT, |out| {
                 out.number(event::TYPE, event::TYPE_BEGIN);
                 out.number(event::CATEGORY_IID, CATEGORY_IID);
                 details(out);
             });
             self.put_time(out, start_ns);
-            // Beside the time, which also changes, so that the rest compresses as one match.
-            if let Some(call) = call.filter(LaunchCall::is_plausible) {
-                let numbers = launch_call_numbers(call, self.call_start_ns);
-                out.nested(packet::LAUNCH_CALL, |out| {
-                    numbers.into_iter().for_each(|number| out.varint(number))
-                });
-                self.call_start_ns = call.start_ns;
-            }
         });
         out.nested(TRACE_PACKET, |out| {
             out.number(packet::SEQUENCE_ID, self.id);

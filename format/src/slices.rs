@@ -3,6 +3,7 @@
 use crate::event::{
     Class, Dispatch, Interval, Kernel, LaunchShape, MemoryCopy, Op, OpRole, Origin,
 };
+use crate::launch_calls::LaunchCallWriter;
 use crate::names::{printable, short_name};
 use crate::perfetto::{annotation, event, interned};
 use crate::record::{Argument, SHAPE_SLOTS, flag, flow_id};
@@ -13,6 +14,7 @@ use crate::wire::Encode;
 pub struct Target<'a> {
     pub out: &'a mut Vec<u8>,
     pub sequence: &'a mut Sequence,
+    pub launch_calls: &'a mut LaunchCallWriter,
     pub process_index: u32,
     /// The slice's start and end: a stand-in for device times that cannot be right.
     pub span_ns: (u64, u64),
@@ -198,23 +200,17 @@ impl Target<'_> {
             );
         }
         self.intern_class(origin.class, class);
+        let mut flags = self.launch_calls.add(origin.call);
+        if dispatch.serialised {
+            flags |= flag::SERIALISED;
+        }
         self.sequence.slice(
             self.out,
             self.span_ns,
-            origin.call,
             |out| {
                 out.varint(dispatch.kernel.into());
                 out.varint(shape_slot.into());
-                put_origin_numbers(
-                    out,
-                    origin,
-                    *interval,
-                    if dispatch.serialised {
-                        flag::SERIALISED
-                    } else {
-                        0
-                    },
-                );
+                put_origin_numbers(out, origin, *interval, flags);
             },
             |out| {
                 out.number(event::NAME_IID, u64::from(dispatch.kernel) + 1);
@@ -231,13 +227,13 @@ impl Target<'_> {
             self.intern_name(direction, copy.direction.name());
         }
         self.intern_class(copy.origin.class, class);
+        let flags = self.launch_calls.add(copy.origin.call);
         self.sequence.slice(
             self.out,
             self.span_ns,
-            copy.origin.call,
             |out| {
                 out.varint(direction.into());
-                put_origin_numbers(out, &copy.origin, copy.interval, 0);
+                put_origin_numbers(out, &copy.origin, copy.interval, flags);
             },
             |out| {
                 out.number(event::NAME_IID, u64::from(direction) + 1);
@@ -250,7 +246,7 @@ impl Target<'_> {
     /// The name is not interned: there are few, and compression finds them.
     pub fn hip_call(self, function: &str) {
         let name = |out: &mut Vec<u8>| out.bytes(event::NAME, printable(function).as_bytes());
-        (self.sequence).slice(self.out, self.span_ns, None, |_| {}, name);
+        (self.sequence).slice(self.out, self.span_ns, |_| {}, name);
     }
 
     pub fn op(mut self, op: &Op<'_>, class: &Class) {
@@ -260,7 +256,6 @@ impl Target<'_> {
         self.sequence.slice(
             self.out,
             self.span_ns,
-            None,
             |out| {
                 out.varint(op.class.into());
                 if op.role != OpRole::Call {

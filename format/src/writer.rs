@@ -9,6 +9,7 @@ use crate::chunk::ChunkWriter;
 use crate::event::{
     Class, Event, Gpu, Interval, Kernel, LaunchShape, Marker, MarkerKind, NO_THREAD, Process,
 };
+use crate::launch_calls::LaunchCallWriter;
 use crate::names::printable;
 use crate::perfetto::{TRACE_PACKET, event, packet, track};
 use crate::record::{Kind, Place, Queue, SHAPE_SLOTS, StoredSample, StoredShape};
@@ -37,6 +38,7 @@ const PID_SPAN: u32 = 1 << 22;
 pub struct Writer<W> {
     chunks: ChunkWriter<W>,
     out: Vec<u8>,
+    launch_calls: LaunchCallWriter,
     last_id: u64,
     shown_pids: HashSet<u32>,
     current: ProcessState,
@@ -92,6 +94,7 @@ impl<W: Write> Writer<W> {
         Self {
             chunks: ChunkWriter::new(sink),
             out: Vec::new(),
+            launch_calls: LaunchCallWriter::default(),
             last_id: 0,
             shown_pids: HashSet::default(),
             current: ProcessState::default(),
@@ -124,6 +127,7 @@ impl<W: Write> Writer<W> {
     /// Closes the current chunk and hands it to the sink.
     pub fn flush(&mut self) -> io::Result<()> {
         if !self.out.is_empty() {
+            self.launch_calls.prepend_to(&mut self.out);
             let appended = self.chunks.append(&self.out);
             self.out.clear();
             appended?;
@@ -445,6 +449,7 @@ impl<W: Write> Writer<W> {
         let target = Target {
             out: &mut self.out,
             sequence: &mut tracks[free],
+            launch_calls: &mut self.launch_calls,
             process_index: *index,
             span_ns,
         };

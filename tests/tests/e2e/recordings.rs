@@ -74,7 +74,7 @@ fn llama_cpp_has_the_same_totals_for_every_reader() {
 
 #[test]
 fn llama_cpp_takes_few_bytes_a_dispatch() {
-    for (ops, limit) in [(false, 22.0), (true, 32.0)] {
+    for (ops, limit) in [(false, 22.0), (true, 36.0)] {
         let Some(sandbox) = play_llama_cpp(ops) else {
             return;
         };

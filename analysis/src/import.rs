@@ -2,6 +2,7 @@
 
 mod agent;
 mod choice;
+mod classes;
 pub(crate) mod columns;
 mod concurrent;
 mod counters;
@@ -10,6 +11,7 @@ mod discover;
 mod emitter;
 mod folder;
 mod gpus;
+mod host_calls;
 mod inputs;
 mod join;
 mod markers;
@@ -19,6 +21,7 @@ pub(crate) mod open;
 mod preview;
 pub(crate) mod progress;
 pub(crate) mod pytorch;
+mod range_ops;
 mod recording;
 mod rocminfo;
 mod rocpd;

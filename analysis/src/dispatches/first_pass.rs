@@ -21,7 +21,7 @@ pub struct Details {
     /// How many dispatches the trace holds, and how many of them precede the last reset.
     pub dispatches: u64,
     pub before_reset: u64,
-    /// The same for its copies and its ops, counted together.
+    /// The same for its copies, its ops and its calls of HIP, counted together.
     pub copies_and_ops: u64,
     pub copies_and_ops_before_reset: u64,
     pub samples: HashMap<LaunchConfig, RawSamples>,
@@ -48,7 +48,7 @@ impl ProcessSink for FirstPass {
                     details.samples.entry(config).or_default().in_windows += 1;
                 }
             }
-            Event::Copy(_) | Event::Op(_) => details.copies_and_ops += 1,
+            Event::Copy(_) | Event::Op(_) | Event::HipCall(_) => details.copies_and_ops += 1,
             Event::Counters(sample) => {
                 let config = totals.launch_config(sample.gpu, sample.kernel, sample.shape);
                 let samples = details.samples.entry(config).or_default();

@@ -1,6 +1,8 @@
 //! All that a timeline shows of a run: its dispatches, and its copies and ops too.
 
-use rooftrace_format::{Class, Dispatch, Gpu, Interval, Kernel, MemoryCopy, Process};
+use rooftrace_format::{
+    Class, Dispatch, Gpu, HipCall, Interval, Kernel, LaunchCall, MemoryCopy, OpRole, Process,
+};
 use rooftrace_roofline::Figure;
 
 /// What [`Dispatches::for_each_record`](super::Dispatches::for_each_record) visits.
@@ -12,6 +14,8 @@ pub enum Record<'a> {
     Dispatch(&'a DispatchRow<'a>),
     Copy(&'a CopyRow<'a>),
     Op(&'a OpRow<'a>),
+    /// With its times on the clock that the run's hosts share.
+    HipCall(HipCall<'a>),
 }
 
 /// One dispatch, with all that is known of it.
@@ -25,6 +29,8 @@ pub struct DispatchRow<'a> {
     pub dispatch: &'a Dispatch,
     /// Its times on the clock that the run's hosts share.
     pub aligned: Interval,
+    /// The call that launched it, on the same clock.
+    pub launch: Option<LaunchCall>,
     /// As a report takes it, which differs from the device's only in a counting window.
     pub duration_ns: Option<u64>,
     /// The GPU that ran it.
@@ -61,6 +67,8 @@ pub struct CopyRow<'a> {
     pub copy: &'a MemoryCopy,
     /// Its times on the clock that the run's hosts share.
     pub aligned: Interval,
+    /// The call that launched it, on the same clock.
+    pub launch: Option<LaunchCall>,
     pub gpu: &'a Gpu,
     /// Its innermost op. The name is empty outside every op.
     pub class: &'a Class,
@@ -75,5 +83,6 @@ pub struct OpRow<'a> {
     pub aligned: Interval,
     /// [`NO_THREAD`](rooftrace_format::NO_THREAD) for a range that need not nest.
     pub tid: u32,
+    pub role: OpRole,
     pub class: &'a Class,
 }

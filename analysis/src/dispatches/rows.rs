@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use rooftrace_format::totals::{Declared, DispatchKey, LaunchConfig, MeanDuration};
 use rooftrace_format::{
-    Class, ClassKind, Dispatch, Event, Interval, Kernel, MemoryCopy, Op, OpRole,
+    Class, ClassKind, Dispatch, Event, HipCall, Interval, Kernel, MemoryCopy, Op, OpRole,
 };
 use rooftrace_roofline::{Figure, Level, Precision};
 
@@ -143,6 +143,7 @@ impl<'a> ProcessRows<'a> {
             complete: totals.is_whole,
             dispatch,
             aligned: self.shift.interval(dispatch.interval),
+            launch: self.shift.origin(dispatch.origin).call,
             duration_ns,
             gpu: &totals.gpus[dispatch.gpu as usize].gpu,
             kernel: &self.kernels[dispatch.kernel as usize],
@@ -167,6 +168,7 @@ impl<'a> ProcessRows<'a> {
             complete: self.totals.is_whole,
             copy,
             aligned: self.shift.interval(copy.interval),
+            launch: self.shift.origin(copy.origin).call,
             gpu: &self.totals.gpus.get(copy.gpu as usize)?.gpu,
             class: &self.classes[self.op_of(copy.origin.class)?],
             call: self.call(copy.origin.class),
@@ -182,7 +184,17 @@ impl<'a> ProcessRows<'a> {
                 end_ns: self.shift.time(op.end_ns),
             },
             tid: op.tid,
+            role: op.role,
             class: &self.classes[op.class as usize],
+        })
+    }
+
+    /// `None` as for a dispatch.
+    pub fn hip_call<'r>(&mut self, call: HipCall<'r>) -> Option<HipCall<'r>> {
+        self.is_next_kept().then(|| HipCall {
+            start_ns: self.shift.time(call.start_ns),
+            end_ns: self.shift.time(call.end_ns),
+            ..call
         })
     }
 

@@ -47,7 +47,7 @@ impl<'a> Dispatches<'a> {
         })
     }
 
-    /// The same, with the processes, copies and ops among them.
+    /// The same, with the processes, copies, ops and calls of HIP among them.
     pub fn for_each_record<E: From<Error>>(
         &self,
         mut visit: impl FnMut(Record<'_>) -> Result<(), E>,
@@ -72,6 +72,9 @@ impl<'a> Dispatches<'a> {
                 }
                 (Event::Op(op), Some(rows)) => {
                     (rows.op(&op)).map_or(Ok(()), |row| visit(Record::Op(&row)))?;
+                }
+                (Event::HipCall(call), Some(rows)) => {
+                    (rows.hip_call(call)).map_or(Ok(()), |call| visit(Record::HipCall(call)))?;
                 }
                 (Event::Dispatch(dispatch), Some(rows)) => {
                     if let Some(row) = rows.row(dispatch) {

@@ -3,11 +3,14 @@
 use anyhow::Result;
 use foldhash::HashMap;
 use rooftrace_format::{
-    Class, CopyDirection, CounterSample, Dispatch, Event, Gpu, Interval, Kernel, LaunchShape,
+    CopyDirection, CounterSample, Dispatch, Event, Gpu, Interval, Kernel, LaunchCall, LaunchShape,
     MemoryCopy, Origin, Process,
 };
 
-use super::markers::{CallId, Markers};
+use super::classes::NO_CLASS;
+use super::host_calls::HostCalls;
+use super::markers::{Call, CallId, Markers};
+use super::range_ops::RangeOps;
 use super::text;
 use super::visit::Visit;
 use crate::units::count;
@@ -21,16 +24,22 @@ pub struct Launch {
     pub stream: Option<u32>,
     pub kernel: u32,
     pub shape: LaunchShape,
+    pub caller: Caller,
+}
+
+/// What the record of a dispatch or a copy says of the call that launched it.
+#[derive(Clone, Copy, Default)]
+pub struct Caller {
     pub tid: Option<u32>,
-    pub call: Option<CallId>,
+    pub id: Option<CallId>,
+    /// Few records have them. Those of the others are found by the id.
+    pub times: Option<LaunchCall>,
 }
 
 pub struct Emitter<'a, 'v> {
     visit: &'a mut Visit<'v>,
-    markers: Markers,
-    /// The first class of each name.
-    ops: HashMap<String, u32>,
-    classes: u32,
+    ops: RangeOps,
+    calls: HostCalls,
     gpus: HashMap<Vec<u8>, u32>,
     /// By name, then by register counts.
     kernels: HashMap<String, Vec<([u32; 3], u32)>>,
@@ -41,23 +50,21 @@ pub struct Emitter<'a, 'v> {
 }
 
 impl<'a, 'v> Emitter<'a, 'v> {
-    /// Begins a process, and gives its ops.
-    pub fn begin(process: &Process, markers: Markers, visit: &'a mut Visit<'v>) -> Result<Self> {
-        visit(Event::Process(process))?;
-        visit(Event::Class(&Class::default()))?;
-        let (mut ops, mut classes) = (HashMap::default(), 1);
-        markers.emit(&mut |event| {
-            if let Event::Class(class) = event {
-                ops.entry(class.name.clone()).or_insert(classes);
-                classes += 1;
-            }
-            visit(event)
-        })?;
+    /// Begins a process. Its ops and blocking calls are given among its work, as time goes on.
+    pub fn begin(
+        process: &Process,
+        markers: Markers,
+        calls: HostCalls,
+        visit: &'a mut Visit<'v>,
+    ) -> Result<Self> {
+        visit(Event::Process(&Process {
+            has_parents: true,
+            ..process.clone()
+        }))?;
         Ok(Self {
+            ops: RangeOps::new(markers, visit)?,
             visit,
-            markers,
-            ops,
-            classes,
+            calls,
             gpus: HashMap::default(),
             kernels: HashMap::default(),
             kernel_names: Vec::new(),
@@ -142,36 +149,63 @@ impl<'a, 'v> Emitter<'a, 'v> {
         kernel == other || self.kernel_names[kernel as usize] == self.kernel_names[other as usize]
     }
 
-    pub fn origin(&self, tid: Option<u32>, call: Option<CallId>) -> Origin {
-        let range = call.and_then(|call| self.markers.range_of(call, tid));
-        Origin {
-            class: range.map_or(0, |range| range.class),
-            tid: tid.or(range.map(|range| range.tid)).unwrap_or(0),
+    /// Who launched work that ran in `interval`, and gives what the host did before that. The `op`
+    /// that its record names counts if the call is in no range.
+    fn origin(&mut self, op: &str, caller: Caller, interval: Interval) -> Result<Origin> {
+        let range = caller.id.and_then(|id| self.ops.range_of(id, caller.tid));
+        let found =
+            (caller.id).and_then(|id| self.calls.launch_of(id, caller.tid, interval.start_ns));
+        let tid = caller.tid.or(range.map(|range| range.tid));
+        let mut origin = Origin {
+            class: range.map_or(NO_CLASS, |range| range.class),
+            tid: tid.or(found.map(|(tid, _)| tid)).unwrap_or(0),
+            call: (caller.times.filter(LaunchCall::is_plausible)).or(found.map(|(_, call)| call)),
             ..Origin::default()
+        };
+        if origin.class == NO_CLASS && !op.is_empty() {
+            // The op of a replayed kernel is not open around its launch.
+            let launch = origin.call.filter(|call| !call.is_graph).map(|call| Call {
+                id: CallId::of(0),
+                tid: origin.tid,
+                start_ns: call.start_ns,
+                end_ns: call.start_ns,
+            });
+            origin.class = self.ops.class_named(op, launch, self.visit)?;
+        }
+        match origin.call {
+            Some(call) => self.host_until(call.start_ns)?,
+            None if interval.duration_ns().is_some() => self.host_until(interval.start_ns)?,
+            None => {}
+        }
+        Ok(origin)
+    }
+
+    /// Gives the ops and the blocking calls that had ended by then, in that order.
+    fn host_until(&mut self, time_ns: u64) -> Result<()> {
+        loop {
+            let is_due = |end_ns: &u64| *end_ns <= time_ns;
+            let op_end_ns = self.ops.next_end_ns().filter(is_due);
+            let is_first = |end_ns: u64| op_end_ns.is_none_or(|op_end_ns| end_ns <= op_end_ns);
+            if self
+                .calls
+                .next_end_ns()
+                .filter(is_due)
+                .is_some_and(is_first)
+                && let Some(call) = self.calls.take_next()
+            {
+                (self.visit)(Event::HipCall(call))?;
+            } else if op_end_ns.is_some() {
+                self.ops.give_next(self.visit)?;
+            } else {
+                return Ok(());
+            }
         }
     }
 
-    /// The same for work whose record names its op. That counts if the call is in no range.
-    pub fn origin_in(
-        &mut self,
-        op: &str,
-        tid: Option<u32>,
-        call: Option<CallId>,
-    ) -> Result<Origin> {
-        let mut origin = self.origin(tid, call);
-        if origin.class != 0 || op.is_empty() {
-            return Ok(origin);
-        }
-        if !self.ops.contains_key(op) {
-            self.send(Event::Class(&Class {
-                name: op.to_owned(),
-                ..Class::default()
-            }))?;
-            self.ops.insert(op.to_owned(), self.classes);
-            self.classes += 1;
-        }
-        origin.class = self.ops[op];
-        Ok(origin)
+    /// `op` is the one that its record names, if any.
+    pub fn copy(&mut self, op: &str, caller: Caller, mut copy: MemoryCopy) -> Result<()> {
+        copy.origin = self.origin(op, caller, copy.interval)?;
+        self.send(Event::Copy(&copy))
     }
 
     /// `counters` is `None` if it was not counted, and empty if no formula needs what was.
@@ -197,12 +231,11 @@ impl<'a, 'v> Emitter<'a, 'v> {
             stream,
             kernel,
             shape,
-            tid,
-            call,
+            caller,
         } = launch;
-        let origin = self.origin_in(op, tid, call)?;
+        let origin = self.origin(op, caller, interval)?;
         self.dispatches += 1;
-        self.linked += u64::from(origin.class != 0);
+        self.linked += u64::from(origin.class != NO_CLASS);
         let serialised = counters.is_some();
         let dispatch = Dispatch {
             interval,
@@ -236,7 +269,8 @@ impl<'a, 'v> Emitter<'a, 'v> {
     }
 
     /// Gives back what takes the events, for the next process.
-    pub fn end_and_release(self) -> Result<&'a mut Visit<'v>> {
+    pub fn end_and_release(mut self) -> Result<&'a mut Visit<'v>> {
+        self.host_until(u64::MAX)?;
         if let Some((lowest, highest)) = self.lowest_and_highest_id
             && let Some(missing) = (highest - lowest).checked_sub(self.dispatches.max(1) - 1)
             && missing > 0
@@ -248,7 +282,7 @@ impl<'a, 'v> Emitter<'a, 'v> {
                 count(missing),
             )))?;
         }
-        if self.linked == 0 && self.dispatches > 0 && self.markers.has_ops() {
+        if self.linked == 0 && self.dispatches > 0 && self.ops.has_ops() {
             (self.visit)(Event::Warning(
                 "no dispatch could be linked to a ROCTx range. If kernels were launched inside \
                  the ranges, keep rocprofv3's HIP API trace beside its kernel trace",

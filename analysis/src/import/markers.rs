@@ -1,4 +1,4 @@
-//! Makes ops of ROCTx ranges, and finds the range in which a dispatch was launched.
+//! Nests ROCTx ranges, and finds the range in which a dispatch was launched.
 //!
 //! A dispatch carries the correlation id of the innermost traced call on its thread. That is
 //! either a range itself, or an API call whose time on that thread places it in one. The time
@@ -7,11 +7,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use anyhow::Result;
 use foldhash::HashMap;
-use rooftrace_format::{Class, Event, NameCounters, Op, RangeName};
-
-use super::visit::Visit;
+use rooftrace_format::OpRole;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CallId {
@@ -41,28 +38,34 @@ pub struct Call {
 
 pub struct Range {
     pub tid: u32,
+    /// It is given once the ranges become ops.
     pub class: u32,
+    pub role: OpRole,
     /// Its place among the distinct messages.
-    message: usize,
-    start_ns: u64,
-    end_ns: u64,
+    pub message: usize,
+    pub start_ns: u64,
+    pub end_ns: u64,
     /// The latest earlier range of its thread that ends after it.
     parent: Option<usize>,
     /// An ancestor, chosen so that a search for any other takes a logarithmic number of steps.
     shortcut: usize,
     depth: usize,
     /// It overlaps another without nesting, so neither is the innermost.
-    crossed: bool,
+    pub crossed: bool,
 }
 
 #[derive(Default)]
 pub struct Ranges {
     messages: HashMap<Box<str>, usize>,
-    calls: Vec<(Call, usize)>,
+    calls: Vec<(Call, u32, OpRole)>,
 }
 
 impl Ranges {
     pub fn add(&mut self, message: &str, call: Call) {
+        self.add_in_role(message, call, OpRole::Call);
+    }
+
+    pub fn add_in_role(&mut self, message: &str, call: Call, role: OpRole) {
         // What takes no time is a mark, not a range.
         if call.end_ns <= call.start_ns || message.is_empty() {
             return;
@@ -72,7 +75,7 @@ impl Ranges {
             self.messages.insert(message.into(), place);
             place
         });
-        self.calls.push((call, place));
+        self.calls.push((call, place as u32, role));
     }
 
     pub fn nest(mut self) -> Markers {
@@ -84,30 +87,24 @@ impl Ranges {
                 call.id.correlation,
             )
         };
-        self.calls.sort_by_key(|(call, _)| order(call));
+        self.calls.sort_by_key(|(call, ..)| order(call));
         let mut messages = Vec::from_iter(self.messages);
         messages.sort_unstable_by_key(|&(_, place)| place);
-        let (mut markers, class_of_message) =
-            Markers::of_messages(messages.into_iter().map(|(text, _)| text).collect());
+        let mut markers = Markers {
+            messages: messages.into_iter().map(|(text, _)| text).collect(),
+            ..Markers::default()
+        };
         let mut open = OpenRanges::default();
-        for (
-            Call {
-                id,
-                tid,
-                start_ns,
-                end_ns,
-            },
-            message,
-        ) in self.calls
-        {
+        for (call, message, role) in self.calls {
             let ranges = &mut markers.ranges;
-            markers.links.insert(id, ranges.len());
+            markers.links.insert(call.id, ranges.len());
             ranges.push(Range {
-                tid,
-                class: class_of_message[message],
-                message,
-                start_ns,
-                end_ns,
+                tid: call.tid,
+                class: 0,
+                role,
+                message: message as usize,
+                start_ns: call.start_ns,
+                end_ns: call.end_ns,
                 parent: None,
                 shortcut: ranges.len(),
                 depth: 0,
@@ -174,62 +171,37 @@ impl OpenRanges {
 
 #[derive(Default)]
 pub struct Markers {
-    /// Each once. They are parsed again when needed, as their attributes would take more memory.
-    messages: Vec<Box<str>>,
-    counters: NameCounters,
-    /// From 1 on.
-    classes: Vec<Class>,
+    /// Each once.
+    pub messages: Vec<Box<str>>,
     /// By thread, then by start.
-    ranges: Vec<Range>,
+    pub ranges: Vec<Range>,
     links: HashMap<CallId, usize>,
 }
 
 impl Markers {
-    /// Also returns the class of each message.
-    fn of_messages(messages: Vec<Box<str>>) -> (Self, Vec<u32>) {
-        let mut counters = NameCounters::default();
-        for message in &messages {
-            counters.learn(&RangeName::read(message).op);
-        }
-        let (mut classes, mut numbers) = (Vec::new(), HashMap::default());
-        let class_of = |message: &str| {
-            let range = counters.fold(RangeName::read(message));
-            let class = Class {
-                shape: range.shape(),
-                name: range.op,
-                ..Class::default()
-            };
-            *numbers.entry(class).or_insert_with_key(|class| {
-                classes.push(class.clone());
-                classes.len() as u32
-            })
-        };
-        let class_of_message = messages.iter().map(AsRef::as_ref).map(class_of).collect();
-        let markers = Self {
-            messages,
-            counters,
-            classes,
-            ..Self::default()
-        };
-        (markers, class_of_message)
-    }
-
     pub fn is_empty(&self) -> bool {
         self.ranges.is_empty()
     }
 
-    pub fn has_ops(&self) -> bool {
-        self.ranges.iter().any(|range| !range.crossed)
-    }
-
     /// Notes the innermost range around an API call.
     pub fn place(&mut self, call: Call) {
+        if let Some(place) = self.innermost(call) {
+            self.links.entry(call.id).or_insert(place);
+        }
+    }
+
+    /// The innermost comes first.
+    pub fn ranges_around(&self, call: Call) -> impl Iterator<Item = &Range> {
+        let outer = |&place: &usize| self.ranges[place].parent;
+        std::iter::successors(self.innermost(call), outer).map(|place| &self.ranges[place])
+    }
+
+    fn innermost(&self, call: Call) -> Option<usize> {
         let begun = |range: &Range| (range.tid, range.start_ns) <= (call.tid, call.start_ns);
         let mut candidate = self.ranges.partition_point(begun).checked_sub(1);
         while let Some(place) = candidate.filter(|&place| self.ranges[place].tid == call.tid) {
             if self.ranges[place].end_ns >= call.end_ns {
-                self.links.entry(call.id).or_insert(place);
-                return;
+                return Some(place);
             }
             let Range {
                 parent, shortcut, ..
@@ -237,61 +209,12 @@ impl Markers {
             let is_safe = shortcut != place && self.ranges[shortcut].end_ns < call.end_ns;
             candidate = if is_safe { Some(shortcut) } else { parent };
         }
+        None
     }
 
     pub fn range_of(&self, call: CallId, tid: Option<u32>) -> Option<&Range> {
         let range = &self.ranges[*self.links.get(&call)?];
         (!range.crossed && tid.is_none_or(|tid| tid == range.tid)).then_some(range)
-    }
-
-    /// Defines the classes, and gives each op after those nested in it.
-    pub fn emit(&self, visit: &mut Visit<'_>) -> Result<()> {
-        for class in &self.classes {
-            visit(Event::Class(class))?;
-        }
-        let mut open: Vec<(Op<'_>, usize)> = Vec::new();
-        let mut latest_ns = 0;
-        let nested = self.ranges.iter().filter(|range| !range.crossed);
-        let mut tid = None;
-        for next in nested.map(Some).chain([None]) {
-            let is_over = |(op, _): &mut (Op<'_>, usize)| {
-                next.is_none_or(|next| next.tid != op.tid || next.start_ns >= op.end_ns)
-            };
-            // No two ops of a thread may begin or end at the same nanosecond.
-            while let Some((op, message)) = open.pop_if(is_over) {
-                latest_ns = op.end_ns.max(u64::saturating_add(latest_ns, 1));
-                let range = self.counters.fold(RangeName::read(&self.messages[message]));
-                visit(Event::Op(Op {
-                    end_ns: latest_ns,
-                    flops: range.flops(),
-                    attributes: &range.attributes,
-                    ..op
-                }))?;
-            }
-            let Some(next) = next else { break };
-            if tid.replace(next.tid) != Some(next.tid) {
-                latest_ns = 0;
-            }
-            latest_ns = next.start_ns.max(latest_ns.saturating_add(1));
-            let &Range {
-                tid, class, end_ns, ..
-            } = next;
-            let op = Op {
-                start_ns: latest_ns,
-                end_ns,
-                tid,
-                class,
-                ..Op::default()
-            };
-            open.push((op, next.message));
-        }
-        match self.ranges.iter().filter(|range| range.crossed).count() {
-            0 => Ok(()),
-            crossed => visit(Event::Warning(&format!(
-                "{crossed} ROCTx ranges overlap without nesting, so they and their dispatches \
-                 count for no op; use roctxRangePush and roctxRangePop"
-            ))),
-        }
     }
 }
 

@@ -43,6 +43,11 @@ impl Recording {
             .collect()
     }
 
+    /// A run just before this one may have had the same ids of threads and calls.
+    pub fn ran_during(&self, calls: &Table) -> bool {
+        (self.main_table()).is_some_and(|main| concurrent(calls, main, 0) == Some(true))
+    }
+
     pub fn preview(&self) -> Preview {
         Preview {
             counted: !self.passes.is_empty(),
@@ -207,9 +212,8 @@ fn add_companions(recording: &mut Recording, tables: &[Table], alone: bool) {
         .copied()
         .filter(|table| table.kind == Kind::Calls);
     let (markers, api_calls): (Vec<_>, Vec<_>) = calls.partition(holds_markers);
-    if let Some(markers) = markers.into_iter().find(|table| same_process(table)) {
-        recording.markers = Some(Box::new(markers.clone()));
-        let api_calls = api_calls.into_iter().filter(|table| same_process(table));
-        recording.api_calls = api_calls.cloned().collect();
-    }
+    let markers = markers.into_iter().find(|table| same_process(table));
+    recording.markers = markers.cloned().map(Box::new);
+    let api_calls = api_calls.into_iter().filter(|table| same_process(table));
+    recording.api_calls = api_calls.cloned().collect();
 }

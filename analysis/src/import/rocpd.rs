@@ -7,12 +7,13 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use foldhash::HashMap;
-use rooftrace_format::{CopyDirection, Event, Gpu, Interval, LaunchShape, Process};
+use rooftrace_format::{CopyDirection, Gpu, Interval, LaunchCall, LaunchShape, OpRole, Process};
 use rusqlite::{Connection, Row};
 use serde::Deserialize;
 
 use super::agent::Agent;
-use super::emitter::{Emitter, Launch};
+use super::emitter::{Caller, Emitter, Launch};
+use super::host_calls::{CallList, HostCalls};
 use super::markers::{Call, CallId, Markers, Ranges};
 use super::names::prefix;
 use super::preview::Preview;
@@ -83,10 +84,10 @@ pub fn read(
             producer: "rocprofv3".into(),
             ..Process::default()
         };
-        let mut emitter = Emitter::begin(&process, tables.markers()?, visit)?;
-        let gpus = tables.gpus()?;
-        tables.dispatches(&gpus, &mut emitter, || progress.advance(bytes_per_dispatch))?;
-        tables.copies(&gpus, &mut emitter)?;
+        let (markers, calls) = tables.regions()?;
+        let mut emitter = Emitter::begin(&process, markers, calls, visit)?;
+        let tick = || progress.advance(bytes_per_dispatch);
+        tables.work(&tables.gpus()?, &mut emitter, tick)?;
         emitter.end()?;
     }
     Ok(())
@@ -114,7 +115,7 @@ impl Tables<'_> {
         Ok(())
     }
 
-    fn markers(&self) -> Result<Markers> {
+    fn regions(&self) -> Result<(Markers, HostCalls)> {
         let regions = |category: &str| {
             format!(
                 "SELECT E.stack_id, T.tid, T.start, T.end, E.extdata, N.string FROM rocpd_region T
@@ -136,15 +137,25 @@ impl Tables<'_> {
         let mut ranges = Ranges::default();
         self.for_each(&regions("GLOB 'MARKER_CORE*'"), |row| {
             let details: RangeDetails = json(row, 4)?;
-            ranges.add(&details.message.unwrap_or(text(row, 5)?), call(row)?);
+            let role = match details.continued {
+                true => OpRole::Continuation,
+                false => OpRole::Call,
+            };
+            ranges.add_in_role(&details.message.unwrap_or(text(row, 5)?), call(row)?, role);
             Ok(())
         })?;
-        let mut markers = ranges.nest();
-        if !markers.is_empty() {
-            let calls = regions("NOT GLOB 'MARKER*'");
-            self.for_each(&calls, |row| call(row).map(|call| markers.place(call)))?;
-        }
-        Ok(markers)
+        let (mut markers, mut calls) = (ranges.nest(), CallList::default());
+        let categories = match markers.is_empty() {
+            true => "GLOB 'H[IS][PA]_*'",
+            false => "NOT GLOB 'MARKER*'",
+        };
+        self.for_each(&regions(categories), |row| {
+            let call = call(row)?;
+            markers.place(call);
+            calls.add(&text(row, 5)?, call);
+            Ok(())
+        })?;
+        Ok((markers, calls.finish()))
     }
 
     fn gpus(&self) -> Result<Gpus> {
@@ -202,12 +213,18 @@ impl Tables<'_> {
         Ok(samples)
     }
 
-    fn dispatches(
-        &self,
-        gpus: &Gpus,
-        emitter: &mut Emitter<'_, '_>,
-        tick: impl Fn(),
-    ) -> Result<()> {
+    /// Gives the dispatches, with each copy before the first that began after it.
+    fn work(&self, gpus: &Gpus, emitter: &mut Emitter<'_, '_>, tick: impl Fn()) -> Result<()> {
+        let mut query = self.database.prepare(COPIES)?;
+        let mut rows = query.query((&self.guid, self.process))?;
+        let mut next = rows.next()?.map(Copy::read).transpose()?;
+        let mut copies_until = |time_ns: u64, emitter: &mut Emitter<'_, '_>| -> Result<()> {
+            while let Some(copy) = next.take_if(|copy| copy.interval.start_ns <= time_ns) {
+                copy.give(gpus, emitter)?;
+                next = rows.next()?.map(Copy::read).transpose()?;
+            }
+            Ok(())
+        };
         let mut counters = self.counters()?;
         let query = "SELECT T.start, T.end, T.agent_id, T.queue_id, T.stream_id, T.tid,
                  E.stack_id, T.event_id, T.grid_size_x, T.grid_size_y, T.grid_size_z,
@@ -215,7 +232,7 @@ impl Tables<'_> {
                  T.group_segment_size, T.private_segment_size,
                  S.arch_vgpr_count, S.accum_vgpr_count, S.sgpr_count,
                  coalesce(nullif(S.display_name, ''), S.kernel_name, 'kernel ' || T.kernel_id),
-                 T.dispatch_id, R.string
+                 T.dispatch_id, R.string, E.extdata
              FROM rocpd_kernel_dispatch T
              LEFT JOIN rocpd_string R ON R.id = T.region_name_id AND R.guid = T.guid
              LEFT JOIN rocpd_event E ON E.id = T.event_id AND E.guid = T.guid
@@ -231,8 +248,7 @@ impl Tables<'_> {
                 gpu: emitter.agent(whole(row, 2)?, gpus)?,
                 queue: small(row, 3)?,
                 stream: Some(small(row, 4)?),
-                tid: Some(small(row, 5)?),
-                call: Some(call_id(row, 6)?),
+                caller: caller(row, 5, 22)?,
                 shape: LaunchShape {
                     grid: three(row, 8)?,
                     workgroup: three(row, 11)?,
@@ -241,33 +257,70 @@ impl Tables<'_> {
                 },
                 kernel: emitter.kernel(&text(row, 19)?, three(row, 16)?)?,
             };
+            if launch.interval.duration_ns().is_some() {
+                copies_until(launch.interval.start_ns, emitter)?;
+            }
             emitter.note_id(whole(row, 20)?);
             emitter.dispatch_in(&text(row, 21)?, &launch, values)
+        })?;
+        copies_until(u64::MAX, emitter)
+    }
+}
+
+const COPIES: &str = "SELECT T.start, T.end, T.src_agent_id, T.dst_agent_id, T.size, T.tid,
+        E.stack_id, R.string, N.string, E.extdata
+    FROM rocpd_memory_copy T
+    LEFT JOIN rocpd_string R ON R.id = T.region_name_id AND R.guid = T.guid
+    LEFT JOIN rocpd_string N ON N.id = T.name_id AND N.guid = T.guid
+    LEFT JOIN rocpd_event E ON E.id = T.event_id AND E.guid = T.guid
+    WHERE T.guid = ?1 AND T.pid = ?2 ORDER BY T.start";
+
+/// A row of [`COPIES`].
+struct Copy {
+    interval: Interval,
+    agents: [u64; 2],
+    bytes: u64,
+    caller: Caller,
+    op: String,
+    has_direction: bool,
+}
+
+impl Copy {
+    fn read(row: &Row<'_>) -> Result<Self> {
+        Ok(Self {
+            interval: interval(row, 0)?,
+            agents: [whole(row, 2)?, whole(row, 3)?],
+            bytes: whole(row, 4)?,
+            caller: caller(row, 5, 9)?,
+            op: text(row, 7)?,
+            has_direction: text(row, 8)? != "MEMORY_COPY_NONE",
         })
     }
 
-    fn copies(&self, gpus: &Gpus, emitter: &mut Emitter<'_, '_>) -> Result<()> {
-        let query =
-            "SELECT T.start, T.end, T.src_agent_id, T.dst_agent_id, T.size, T.tid, E.stack_id,
-                 R.string, N.string
-             FROM rocpd_memory_copy T
-             LEFT JOIN rocpd_string R ON R.id = T.region_name_id AND R.guid = T.guid
-             LEFT JOIN rocpd_string N ON N.id = T.name_id AND N.guid = T.guid
-             LEFT JOIN rocpd_event E ON E.id = T.event_id AND E.guid = T.guid";
-        self.for_each(query, |row| {
-            let Some(mut copy) = emitter.copy_between([whole(row, 2)?, whole(row, 3)?], gpus)?
-            else {
-                return Ok(());
-            };
-            (copy.interval, copy.bytes) = (interval(row, 0)?, whole(row, 4)?);
-            let (tid, call) = (small(row, 5)?, call_id(row, 6)?);
-            copy.origin = emitter.origin_in(&text(row, 7)?, Some(tid), Some(call))?;
-            if text(row, 8)? == "MEMORY_COPY_NONE" {
-                copy.direction = CopyDirection::Unknown;
-            }
-            emitter.send(Event::Copy(&copy))
-        })
+    fn give(self, gpus: &Gpus, emitter: &mut Emitter<'_, '_>) -> Result<()> {
+        let Some(mut copy) = emitter.copy_between(self.agents, gpus)? else {
+            return Ok(());
+        };
+        (copy.interval, copy.bytes) = (self.interval, self.bytes);
+        if !self.has_direction {
+            copy.direction = CopyDirection::Unknown;
+        }
+        emitter.copy(&self.op, self.caller, copy)
     }
+}
+
+/// The event's `stack_id` follows the thread in the row.
+fn caller(row: &Row<'_>, tid_place: usize, details_place: usize) -> Result<Caller> {
+    let details: WorkDetails = json(row, details_place)?;
+    Ok(Caller {
+        tid: Some(small(row, tid_place)?),
+        id: Some(call_id(row, tid_place + 1)?),
+        times: details.launch.map(|launch| LaunchCall {
+            start_ns: launch.start,
+            end_ns: launch.end,
+            is_graph: launch.graph,
+        }),
+    })
 }
 
 /// What an export of rooftrace's adds.
@@ -280,6 +333,22 @@ struct ProcessDetails {
 #[derive(Default, Deserialize)]
 struct RangeDetails {
     message: Option<String>,
+    /// From an export of rooftrace's: the range is no call of its op.
+    #[serde(default)]
+    continued: bool,
+}
+
+/// What an export of rooftrace's adds to a dispatch or a copy.
+#[derive(Default, Deserialize)]
+struct WorkDetails {
+    launch: Option<LaunchDetails>,
+}
+
+#[derive(Deserialize)]
+struct LaunchDetails {
+    start: u64,
+    end: u64,
+    graph: bool,
 }
 
 fn json<T: Default + for<'a> Deserialize<'a>>(row: &Row<'_>, place: usize) -> Result<T> {

@@ -1,7 +1,8 @@
 //! Streams the JSON file of rocprofv3 as the events of its processes.
 //!
 //! The ranges and counters of a dispatch lie elsewhere in the file, and may follow it. So a first
-//! pass gathers all that describes dispatches, and a second streams them.
+//! pass gathers all that describes dispatches, and the copies that lie between them. A second
+//! streams the dispatches.
 
 mod description;
 mod guard;
@@ -11,7 +12,6 @@ mod walk;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use rooftrace_format::Event;
 
 use super::emitter::Emitter;
 use super::names::prefix;
@@ -19,7 +19,7 @@ use super::preview::Preview;
 use super::progress::Progress;
 use super::visit::Visit;
 use description::{Description, Descriptions, Lookup};
-use records::{Copy, Dispatch};
+use records::Dispatch;
 use walk::{Record, Wanted, walk};
 
 /// `head` is the start of a file's text.
@@ -66,10 +66,10 @@ pub fn read(path: &Path, progress: &Progress<'_>, visit: &mut Visit<'_>) -> Resu
         }
         match (record, &mut current) {
             (Record::Dispatch(dispatch), Some(reader)) => reader.traced(&dispatch)?,
-            (Record::Copy(copy), Some(reader)) => reader.copy(&copy)?,
             (Record::EndOfProcess, _) => {
                 if let Some(mut reader) = current.take() {
                     reader.add_untraced()?;
+                    reader.copies_until(u64::MAX)?;
                     dispatches += reader.emitter.dispatches();
                     idle = Some(reader.emitter.end_and_release()?);
                 }
@@ -94,10 +94,10 @@ struct ProcessReader<'a, 'v> {
 
 impl<'a, 'v> ProcessReader<'a, 'v> {
     fn begin(description: Description, path: &Path, visit: &'a mut Visit<'v>) -> Result<Self> {
-        let (mut process, markers, lookup) = description.finish();
+        let (mut process, markers, calls, lookup) = description.finish();
         process.run_id = prefix(path);
         Ok(Self {
-            emitter: Emitter::begin(&process, markers, visit)?,
+            emitter: Emitter::begin(&process, markers, calls, visit)?,
             lookup,
         })
     }
@@ -129,18 +129,22 @@ impl<'a, 'v> ProcessReader<'a, 'v> {
             None => (self.emitter).kernel(&format!("kernel {}", info.kernel_id), [0; 3])?,
         };
         let gpu = (self.emitter).agent(info.agent_id.handle, &self.lookup.gpus)?;
+        let launch = dispatch.launch(gpu, kernel);
+        if launch.interval.duration_ns().is_some() {
+            self.copies_until(launch.interval.start_ns)?;
+        }
         self.emitter.note_id(info.dispatch_id);
-        self.emitter.dispatch(&dispatch.launch(gpu, kernel), values)
+        self.emitter.dispatch(&launch, values)
     }
 
-    fn copy(&mut self, copy: &Copy) -> Result<()> {
-        let agents = [copy.src_agent_id.handle, copy.dst_agent_id.handle];
-        let Some(mut event) = self.emitter.copy_between(agents, &self.lookup.gpus)? else {
-            return Ok(());
-        };
-        (event.interval, event.bytes) = (copy.interval(), copy.bytes);
-        event.origin =
-            (self.emitter).origin(Some(copy.thread_id), Some(copy.correlation_id.call()));
-        self.emitter.send(Event::Copy(&event))
+    fn copies_until(&mut self, time_ns: u64) -> Result<()> {
+        while let Some(copy) = (self.lookup.copies).pop_if(|it| it.start_timestamp <= time_ns) {
+            let agents = [copy.src_agent_id.handle, copy.dst_agent_id.handle];
+            if let Some(mut event) = self.emitter.copy_between(agents, &self.lookup.gpus)? {
+                (event.interval, event.bytes) = (copy.interval(), copy.bytes);
+                self.emitter.copy("", copy.caller(), event)?;
+            }
+        }
+        Ok(())
     }
 }

@@ -6,10 +6,13 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use rooftrace_format::{CopyDirection, Event, Gpu, Interval, LaunchShape, MemoryCopy, Process};
+use rooftrace_format::{
+    CopyDirection, Gpu, Interval, LaunchCall, LaunchShape, MemoryCopy, Process,
+};
 use rusqlite::{Connection, Row};
 
-use super::emitter::{Emitter, Launch};
+use super::emitter::{Caller, Emitter, Launch};
+use super::host_calls::{CallList, HostCalls, launches, launches_graph};
 use super::markers::{Call, CallId, Markers, Ranges};
 use super::names::prefix;
 use super::preview::Preview;
@@ -20,7 +23,7 @@ use super::visit::Visit;
 const WORK: &str = "SELECT A.pid, A.tid, A.id, O.start, O.end, O.gpuId, O.queueId,
         T.string, D.string, N.string, C.size, C.kind,
         K.gridX, K.gridY, K.gridZ, K.workgroupX, K.workgroupY, K.workgroupZ,
-        K.groupSegmentSize, K.privateSegmentSize
+        K.groupSegmentSize, K.privateSegmentSize, A.start, A.end
     FROM rocpd_op O
     LEFT JOIN (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id) L
         ON L.op_id = O.id
@@ -71,7 +74,8 @@ pub fn read(
             producer: "rocmProfileData".into(),
             ..Process::default()
         };
-        let mut emitter = Emitter::begin(&process, markers(database, pid)?, visit)?;
+        let (markers, calls) = (markers(database, pid)?, blocking_calls(database, pid)?);
+        let mut emitter = Emitter::begin(&process, markers, calls, visit)?;
         while let Some(row) = next
             && whole(row, 0)? == pid
         {
@@ -91,16 +95,31 @@ fn grids_are_workgroups(database: &Connection) -> Result<bool> {
     Ok(database.prepare(signs_of_roctracer)?.exists([])?)
 }
 
+/// From a row that begins with a call's id, thread, start and end.
+fn call(row: &Row<'_>) -> Result<Call> {
+    let Interval { start_ns, end_ns } = interval(row, 2)?;
+    Ok(Call {
+        id: CallId::of(whole(row, 0)?),
+        tid: small(row, 1)?,
+        start_ns,
+        end_ns,
+    })
+}
+
+fn blocking_calls(database: &Connection, pid: u64) -> Result<HostCalls> {
+    let mut query = database.prepare(
+        "SELECT A.id, A.tid, A.start, A.end, N.string FROM rocpd_api A
+         JOIN rocpd_string N ON N.id = A.apiName_id WHERE A.pid = ?1",
+    )?;
+    let mut calls = CallList::default();
+    let mut rows = query.query([pid.cast_signed()])?;
+    while let Some(row) = rows.next()? {
+        calls.add_if_blocking(&text(row, 4)?, call(row)?);
+    }
+    Ok(calls.finish())
+}
+
 fn markers(database: &Connection, pid: u64) -> Result<Markers> {
-    let call = |row: &Row<'_>| -> Result<Call> {
-        let Interval { start_ns, end_ns } = interval(row, 2)?;
-        Ok(Call {
-            id: CallId::of(whole(row, 0)?),
-            tid: small(row, 1)?,
-            start_ns,
-            end_ns,
-        })
-    };
     // Schema 3 moved the arguments of calls to a table of their own.
     let arguments = match has_table(database, "rocpd_ustring")? {
         true => "rocpd_ustring",
@@ -152,15 +171,25 @@ fn add_work(
         })
     })?;
     let tid = Some(small(row, 1)?).filter(|&tid| tid != 0);
-    let call = tid.and(Some(CallId::of(whole(row, 2)?)));
+    let (function, Interval { start_ns, end_ns }) = (text(row, 9)?, interval(row, 20)?);
+    let caller = Caller {
+        tid,
+        id: tid.and(Some(CallId::of(whole(row, 2)?))),
+        times: launches(&function).then(|| LaunchCall {
+            start_ns,
+            end_ns,
+            is_graph: launches_graph(&function),
+        }),
+    };
     if let Some(direction) = direction {
-        return emitter.send(Event::Copy(&MemoryCopy {
+        let copy = MemoryCopy {
             interval: interval(row, 3)?,
             gpu,
             direction,
             bytes: whole(row, 10)?,
-            origin: emitter.origin(tid, call),
-        }));
+            ..MemoryCopy::default()
+        };
+        return emitter.copy("", caller, copy);
     }
     let name = Some(description.as_str()).filter(|name| !name.is_empty());
     let launch = Launch {
@@ -169,9 +198,8 @@ fn add_work(
         queue: small(row, 6)?,
         stream: None,
         kernel: emitter.kernel(name.unwrap_or("(unnamed kernel)"), [0; 3])?,
-        shape: launch_shape(row, grids_are_workgroups)?,
-        tid,
-        call,
+        shape: launch_shape(row, &function, grids_are_workgroups)?,
+        caller,
     };
     emitter.dispatch(&launch, None)
 }
@@ -197,15 +225,14 @@ fn copy_direction(kind: &str, hip_memcpy_kind: u64) -> Option<CopyDirection> {
     }
 }
 
-fn launch_shape(row: &Row<'_>, grids_are_workgroups: bool) -> Result<LaunchShape> {
-    let launcher = text(row, 9)?;
+fn launch_shape(row: &Row<'_>, launcher: &str, grids_are_workgroups: bool) -> Result<LaunchShape> {
     // One call stands for all the kernels of a graph.
     if launcher.contains("Graph") {
         return Ok(LaunchShape::default());
     }
     let (mut grid, workgroup) = (three(row, 12)?, three(row, 15)?);
     let takes_work_items = matches!(
-        launcher.as_str(),
+        launcher,
         "hipExtModuleLaunchKernel" | "hipHccModuleLaunchKernel"
     );
     if grids_are_workgroups && !takes_work_items {

@@ -8,8 +8,9 @@ use rooftrace_format::{Event, Interval, LaunchShape, Process};
 
 use super::columns::Column;
 use super::counters::Counts;
-use super::emitter::{Emitter, Launch};
+use super::emitter::{Caller, Emitter, Launch};
 use super::gpus::Machine;
+use super::host_calls::{CallList, HostCalls};
 use super::markers::{Call, CallId, Markers, Ranges};
 use super::names::prefix;
 use super::progress::Progress;
@@ -46,12 +47,16 @@ pub fn read(recording: &Recording, progress: &Progress<'_>, visit: &mut Visit<'_
         (None, None) => Machine::default(),
     };
     let process = describe(recording, main, &machine);
-    let markers = read_markers(recording, progress)?;
+    let mut markers = read_markers(recording, progress)?;
+    let (calls, warnings) = read_calls(recording, &mut markers, progress)?;
     let mut reader = Reader {
-        emitter: Emitter::begin(&process, markers, visit)?,
+        emitter: Emitter::begin(&process, markers, calls, visit)?,
         machine,
         progress,
     };
+    for warning in warnings {
+        reader.emitter.send(Event::Warning(&warning))?;
+    }
     let counts = reader.read_counters(recording)?;
     let dispatches = match &recording.dispatches {
         Some(trace) => reader.read_dispatches(trace, &counts)?,
@@ -112,16 +117,6 @@ fn read_markers(recording: &Recording, progress: &Progress<'_>) -> Result<Marker
     let Some(table) = &recording.markers else {
         return Ok(Markers::default());
     };
-    let call = |row: &Row<'_>| -> Result<Call> {
-        Ok(Call {
-            id: call_id(row)?.ok_or_else(|| row.missing(Column::CorrelationId))?,
-            tid: row
-                .small(Column::Tid)?
-                .ok_or_else(|| row.missing(Column::Tid))?,
-            start_ns: row.time(Column::Start)?,
-            end_ns: row.time(Column::End)?,
-        })
-    };
     let mut ranges = Ranges::default();
     table.for_each_row(progress, |row| {
         // The other domains pause the profiler and name threads.
@@ -134,11 +129,50 @@ fn read_markers(recording: &Recording, progress: &Progress<'_>) -> Result<Marker
         }
         Ok(())
     })?;
-    let mut markers = ranges.nest();
+    Ok(ranges.nest())
+}
+
+/// Places the API calls among the ranges, and keeps those that explain idle time. Also returns
+/// warnings: without ranges, a damaged table takes nothing from the times of kernels.
+fn read_calls(
+    recording: &Recording,
+    markers: &mut Markers,
+    progress: &Progress<'_>,
+) -> Result<(HostCalls, Vec<String>)> {
+    let mut calls = CallList::default();
     for table in &recording.api_calls {
-        table.for_each_row(progress, |row| call(row).map(|call| markers.place(call)))?;
+        let is_kept = !recording.gives_only_counters && recording.ran_during(table);
+        if !is_kept && markers.is_empty() {
+            continue;
+        }
+        let outcome = table.for_each_row(progress, |row| {
+            let call = call(row)?;
+            markers.place(call);
+            if is_kept {
+                calls.add(&row.text(Column::Function), call);
+            }
+            Ok(())
+        });
+        match outcome {
+            Err(error) if recording.markers.is_none() => {
+                let warning = format!("the causes of idle time are unknown: {error:#}");
+                return Ok((HostCalls::default(), vec![warning]));
+            }
+            outcome => outcome?,
+        }
     }
-    Ok(markers)
+    Ok((calls.finish(), Vec::new()))
+}
+
+fn call(row: &Row<'_>) -> Result<Call> {
+    Ok(Call {
+        id: call_id(row)?.ok_or_else(|| row.missing(Column::CorrelationId))?,
+        tid: row
+            .small(Column::Tid)?
+            .ok_or_else(|| row.missing(Column::Tid))?,
+        start_ns: row.time(Column::Start)?,
+        end_ns: row.time(Column::End)?,
+    })
 }
 
 fn call_id(row: &Row<'_>) -> Result<Option<CallId>> {
@@ -286,8 +320,11 @@ impl Reader<'_, '_> {
                 lds_bytes: count(Lds)?,
                 scratch_bytes: count(Scratch)?,
             },
-            tid: row.small(Tid)?,
-            call: call_id(row)?,
+            caller: Caller {
+                tid: row.small(Tid)?,
+                id: call_id(row)?,
+                times: None,
+            },
         })
     }
 }

@@ -53,7 +53,7 @@ fn open(out: &mut Output) -> Result<SerializedFileWriter<&mut Output>, ParquetEr
         .set_created_by(concat!("rooftrace version ", env!("CARGO_PKG_VERSION")).into())
         .set_compression(Compression::SNAPPY)
         .set_dictionary_page_size_limit(2 * GROUP_TEXT_BYTES);
-    for rising in ["start_time", "start_ns"] {
+    for rising in ["start_time", "start_ns", "launch_start_ns", "launch_end_ns"] {
         properties = properties
             .set_column_dictionary_enabled(rising.into(), false)
             .set_column_encoding(rising.into(), Encoding::DELTA_BINARY_PACKED);

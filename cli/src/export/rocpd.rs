@@ -9,7 +9,9 @@ use std::io;
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use rooftrace_analysis::dispatches::{CopyRow, DispatchRow, Dispatches, OpRow, Record};
-use rooftrace_format::{CopyDirection, Gpu, Interval, NO_THREAD, Process};
+use rooftrace_format::{
+    CopyDirection, Gpu, HipCall, Interval, LaunchCall, NO_THREAD, OpRole, Process,
+};
 use rusqlite::{Connection, ToSql, params};
 use serde_json::json;
 
@@ -54,6 +56,7 @@ fn fill(database: &Connection, dispatches: &Dispatches<'_>) -> Result<()> {
         (Record::Dispatch(row), Some(writer)) => writer.dispatch(row),
         (Record::Copy(row), Some(writer)) => writer.copy(row),
         (Record::Op(row), Some(writer)) => writer.op(row),
+        (Record::HipCall(call), Some(writer)) => writer.hip_call(call),
         _ => Ok(()),
     })?;
     current.map_or(Ok(()), ProcessWriter::finish)?;
@@ -65,6 +68,17 @@ fn new_guid() -> String {
     let digits = format!("{high:016x}{low:016x}");
     let groups = [0..8, 8..12, 12..16, 16..20, 20..32];
     groups.map(|group| &digits[group]).join("-")
+}
+
+/// A trace does not name the function that launched work, so that call cannot be a region.
+fn launch_details(launch: Option<LaunchCall>) -> String {
+    launch.map_or_else(
+        || "{}".into(),
+        |call| {
+            let (start, end, graph) = (call.start_ns, call.end_ns, call.is_graph);
+            format!(r#"{{"launch":{{"start":{start},"end":{end},"graph":{graph}}}}}"#)
+        },
+    )
 }
 
 /// The agent and the register counts, which tell apart the kernels of one name.
@@ -139,7 +153,7 @@ impl<'a, 'd> ProcessWriter<'a, 'd> {
         let (start, end) = self.times(row.aligned);
         let (op, event) = (
             self.string(&row.class.name)?,
-            self.event("KERNEL_DISPATCH", "{}")?,
+            self.event("KERNEL_DISPATCH", &launch_details(row.launch))?,
         );
         let id = self.next_id("kernel_dispatch");
         let sizes = shape.lds_and_scratch_bytes(row.kernel.registers().is_some());
@@ -185,7 +199,7 @@ impl<'a, 'd> ProcessWriter<'a, 'd> {
         let (start, end) = self.times(row.aligned);
         let (op, event) = (
             self.string(&row.class.name)?,
-            self.event("MEMORY_COPY", "{}")?,
+            self.event("MEMORY_COPY", &launch_details(row.launch))?,
         );
         let id = self.next_id("memory_copy");
         let columns = "nid, pid, tid, start, end, name_id, dst_agent_id, src_agent_id, size, \
@@ -204,10 +218,26 @@ impl<'a, 'd> ProcessWriter<'a, 'd> {
             NO_THREAD => ("roctxProcessRangeA", 0),
             tid => ("roctxThreadRangeA", tid),
         };
-        let message = json!({"message": row.class.name}).to_string();
+        let mut details = json!({"message": row.class.name});
+        if row.role == OpRole::Continuation {
+            details["continued"] = true.into();
+        }
+        let event = self.event("MARKER_CORE_RANGE_API", &details.to_string())?;
+        self.region(function, tid, row.aligned, event)
+    }
+
+    fn hip_call(&mut self, call: HipCall<'_>) -> Result<()> {
+        let event = self.event("HIP_RUNTIME_API_EXT", "{}")?;
+        let interval = Interval {
+            start_ns: call.start_ns,
+            end_ns: call.end_ns,
+        };
+        self.region(call.function, call.tid, interval, event)
+    }
+
+    fn region(&mut self, function: &str, tid: u32, interval: Interval, event: i64) -> Result<()> {
         let (tid, name) = (self.thread(tid)?, self.string(function)?);
-        let (start, end) = self.times(row.aligned);
-        let event = self.event("MARKER_CORE_RANGE_API", &message)?;
+        let (start, end) = self.times(interval);
         let id = self.next_id("region");
         let values = params![self.node_id, self.process_id, tid, start, end, name, event];
         self.put(

@@ -16,11 +16,18 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// Those that began during the capture and have nodes within them.
     pub ops: Vec<CapturedOp>,
+    /// For each op, the place of the one around it.
+    pub outers: Vec<Option<usize>>,
 }
 
 impl Graph {
     pub fn op_of(&self, node: Node) -> Option<CapturedOp> {
         node.op.map(|place| self.ops[place])
+    }
+
+    /// The places of the ops around one, from the inside out.
+    pub fn around(&self, op: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.outers[op], |&outer| self.outers[outer])
     }
 }
 
@@ -71,7 +78,8 @@ impl Finder<'_> {
     /// `None` for an op that lies around the capture.
     fn enlist(&mut self, open: &mut Open<Place>, graph: usize, begun_ns: u64) -> Option<usize> {
         if open.span.start_ns > begun_ns && open.state.is_none() {
-            let ops = &mut self.graphs[graph].ops;
+            let Graph { ops, outers, .. } = &mut self.graphs[graph];
+            outers.push(None);
             open.state = Some((graph, ops.len(), begun_ns));
             ops.push(CapturedOp {
                 signature: open.span.signature,
@@ -87,7 +95,7 @@ impl Finder<'_> {
 impl Visitor for Finder<'_> {
     type State = Place;
 
-    fn call(&mut self, call: &Call, innermost: Option<&mut Open<Place>>) -> Result<()> {
+    fn call(&mut self, call: &Call, open: &mut [Open<Place>]) -> Result<()> {
         let kind = self.catalog.requests[call.request].kind;
         match (kind, self.begun_ns) {
             (CallKind::BeginCapture, _) => {
@@ -99,7 +107,7 @@ impl Visitor for Finder<'_> {
                 if self.trace.work_of(call).is_empty() =>
             {
                 let graph = self.graphs.len() - 1;
-                let op = innermost.and_then(|open| {
+                let op = open.last_mut().and_then(|open| {
                     open.launched_kernel |= kind == CallKind::Launch;
                     self.enlist(open, graph, begun_ns)
                 });
@@ -111,11 +119,11 @@ impl Visitor for Finder<'_> {
         Ok(())
     }
 
-    fn end(&mut self, ended: Open<Place>, outer: Option<&mut Open<Place>>) -> Result<()> {
+    fn end(&mut self, ended: Open<Place>, open: &mut [Open<Place>]) -> Result<()> {
         if let Some((graph, place, begun_ns)) = ended.state {
             self.graphs[graph].ops[place].own_cost = ended.own_cost(self.catalog);
-            if let Some(outer) = outer {
-                self.enlist(outer, graph, begun_ns);
+            if let Some(outer) = open.last_mut() {
+                self.graphs[graph].outers[place] = self.enlist(outer, graph, begun_ns);
             }
         }
         Ok(())

@@ -8,10 +8,8 @@ use rooftrace_roofline::Precision;
 use super::catalog::{Catalog, TextId};
 use super::gpus;
 use super::trace::Trace;
+use crate::import::classes::{Classes, NO_CLASS, Parent};
 use crate::import::visit::Visit;
-
-/// The class of work outside every op.
-pub const NO_CLASS: u32 = 0;
 
 pub struct Definitions<'a, 'v> {
     trace: &'a Trace,
@@ -20,15 +18,16 @@ pub struct Definitions<'a, 'v> {
     counters: NameCounters,
     gpus: HashMap<u32, u32>,
     kernels: HashMap<TextId, u32>,
-    classes: HashMap<Class, u32>,
-    /// By signature, and by whether its shape is known.
-    classes_of_signatures: HashMap<(u32, bool), u32>,
+    classes: Classes,
+    /// By signature, by whether its shape is known, and by the op around it.
+    classes_of_signatures: HashMap<(u32, bool, Parent), u32>,
+    op_names: Vec<u32>,
     threads: HashSet<u32>,
 }
 
 impl<'a, 'v> Definitions<'a, 'v> {
     pub fn new(trace: &'a Trace, catalog: &'a Catalog, visit: &'a mut Visit<'v>) -> Result<Self> {
-        visit(Event::Class(&Class::default()))?;
+        let classes = Classes::new(visit)?;
         let mut counters = NameCounters::default();
         for signature in catalog
             .signatures
@@ -38,17 +37,33 @@ impl<'a, 'v> Definitions<'a, 'v> {
         {
             counters.learn(&RangeName::read(&catalog.texts[signature.name]).op);
         }
-        Ok(Self {
+        let mut definitions = Self {
             trace,
             catalog,
             visit,
             counters,
             gpus: HashMap::default(),
             kernels: HashMap::default(),
-            classes: HashMap::from_iter([(Class::default(), NO_CLASS)]),
+            classes,
+            op_names: Vec::new(),
             classes_of_signatures: HashMap::default(),
             threads: HashSet::default(),
-        })
+        };
+        let mut firsts = HashMap::default();
+        let first_with_name = |it| *firsts.entry(definitions.op_name(it)).or_insert(it);
+        let signatures = 0..catalog.signatures.all().len() as u32;
+        definitions.op_names = signatures.map(first_with_name).collect();
+        Ok(definitions)
+    }
+
+    /// For each signature, the first whose op has the same name in a report.
+    pub fn op_names(&self) -> &[u32] {
+        &self.op_names
+    }
+
+    fn op_name(&self, signature: u32) -> String {
+        let written = || self.catalog.texts[self.catalog.signatures[signature].name].to_string();
+        (self.annotation(signature)).map_or_else(written, |range| range.op)
     }
 
     pub fn gpu(&mut self, device: u32) -> Result<u32> {
@@ -92,14 +107,22 @@ impl<'a, 'v> Definitions<'a, 'v> {
         (signature.is_annotation).then(|| self.counters.fold(RangeName::read(name)))
     }
 
-    pub fn class(&mut self, signature: u32, has_shape: bool) -> Result<u32> {
-        if let Some(&known) = self.classes_of_signatures.get(&(signature, has_shape)) {
+    /// What an op within `parent` is to the ops within it.
+    pub fn as_parent(&mut self, signature: u32, parent: Parent) -> Result<Parent> {
+        Ok(match self.class(signature, false, parent)? {
+            NO_CLASS => parent,
+            class => Parent::Class(class),
+        })
+    }
+
+    pub fn class(&mut self, signature: u32, has_shape: bool, parent: Parent) -> Result<u32> {
+        let key = (signature, has_shape, parent);
+        if let Some(&known) = self.classes_of_signatures.get(&key) {
             return Ok(known);
         }
         let (texts, described) = (&self.catalog.texts, &self.catalog.signatures[signature]);
-        let annotation = self.annotation(signature);
         let mut class = Class {
-            name: annotation.map_or_else(|| texts[described.name].to_string(), |range| range.op),
+            name: self.op_name(signature),
             ..Class::default()
         };
         if !described.is_annotation {
@@ -109,13 +132,8 @@ impl<'a, 'v> Definitions<'a, 'v> {
             class.shape = texts[described.shape].to_string();
             class.precision_code = Precision::code(described.cost.precision);
         }
-        let next = self.classes.len() as u32;
-        let number = *self.classes.entry(class.clone()).or_insert(next);
-        if number == next {
-            (self.visit)(Event::Class(&class))?;
-        }
-        self.classes_of_signatures
-            .insert((signature, has_shape), number);
+        let number = self.classes.number(class, parent, self.visit)?;
+        self.classes_of_signatures.insert(key, number);
         Ok(number)
     }
 

@@ -13,12 +13,13 @@ use rooftrace_roofline::Cost;
 
 use super::captures::Graph;
 use super::catalog::{Action, CallKind, Catalog, Request};
-use super::definitions::{Definitions, NO_CLASS};
+use super::definitions::Definitions;
 use super::hip_calls::HeldCalls;
 use super::launchers::Launchers;
 use super::nesting::{Open, Visitor, sweep};
 use super::plans::{Owner, Plans};
 use super::trace::{Call, Span, Trace, Work, counts_work_items};
+use crate::import::classes::{NO_CLASS, Parent};
 use crate::import::visit::Visit;
 use crate::units::count_of;
 
@@ -96,6 +97,7 @@ fn process(trace: &Trace, catalog: &Catalog) -> Process {
         start_ns,
         start_unix_ns: header.unix_ns(start_ns).unwrap_or(0),
         producer: PRODUCER.into(),
+        has_parents: true,
         ..Process::default()
     }
 }
@@ -108,6 +110,8 @@ struct Launched {
     has_work: bool,
     /// A kernel that it launched is not in the trace, so its cost is not that of its time.
     lacks_kernel: bool,
+    /// What it is to the ops within it, once one of them has asked.
+    as_parent: Option<Parent>,
 }
 
 struct Emitter<'a, 'v> {
@@ -125,7 +129,7 @@ struct Emitter<'a, 'v> {
 impl Visitor for Emitter<'_, '_> {
     type State = Launched;
 
-    fn call(&mut self, call: &Call, mut innermost: Option<&mut Open<Launched>>) -> Result<()> {
+    fn call(&mut self, call: &Call, open: &mut [Open<Launched>]) -> Result<()> {
         self.unlaunched_until(call.start_ns)?;
         let (request, launched) = (
             self.catalog.requests[call.request],
@@ -146,14 +150,14 @@ impl Visitor for Emitter<'_, '_> {
             end_ns: call.end_ns,
             is_graph: request.kind == CallKind::GraphLaunch,
         };
-        if let Some(open) = &mut innermost {
+        if let Some(open) = open.last_mut() {
             open.state.has_work |= !launched.is_empty();
             open.state.lacks_kernel |= request.kind == CallKind::Launch && launched.is_empty();
         }
         let plan = match request.kind {
             CallKind::GraphLaunch => {
-                self.plans
-                    .replay(launched, &mut self.launchers, &mut self.out)?
+                let caller = self.parent_within(open)?;
+                (self.plans).replay(launched, caller, &mut self.launchers, &mut self.out)?
             }
             _ => None,
         };
@@ -167,9 +171,10 @@ impl Visitor for Emitter<'_, '_> {
                 call: Some(launch_call).filter(LaunchCall::is_plausible),
                 ..Origin::default()
             };
-            match (owner, &mut innermost) {
-                (Owner::Caller, Some(open)) => {
-                    origin.class = self.out.class(open.span.signature, true)?;
+            match (owner, open.split_last_mut()) {
+                (Owner::Caller, Some((open, outer))) => {
+                    let parent = self.parent_within(outer)?;
+                    origin.class = self.out.class(open.span.signature, true, parent)?;
                     open.launched_kernel |= work.is_kernel(self.catalog);
                     if open.state.arrows.len() < MAX_ARROWS {
                         self.arrows += 1;
@@ -186,13 +191,13 @@ impl Visitor for Emitter<'_, '_> {
         Ok(())
     }
 
-    fn end(&mut self, ended: Open<Launched>, outer: Option<&mut Open<Launched>>) -> Result<()> {
+    fn end(&mut self, ended: Open<Launched>, open: &mut [Open<Launched>]) -> Result<()> {
         let span = ended.span;
         let annotation = self.out.annotation(span.signature);
         if !ended.state.has_work && annotation.is_none() {
-            return self.host_operator(span);
+            return self.host_operator(span, open);
         }
-        if let Some(outer) = outer {
+        if let Some(outer) = open.last_mut() {
             // An operator around an annotation must be there too, for the two to nest.
             outer.state.has_work = true;
         }
@@ -203,11 +208,12 @@ impl Visitor for Emitter<'_, '_> {
         };
         self.hip_calls_until(span.tid, span.end_ns)?;
         self.out.thread(span.tid)?;
+        let parent = self.parent_within(open)?;
         let op = Op {
             start_ns: span.start_ns,
             end_ns: span.end_ns,
             tid: span.tid,
-            class: self.out.class(span.signature, true)?,
+            class: self.out.class(span.signature, true, parent)?,
             flops: cost.flops,
             bytes: cost.bytes,
             launches: &ended.state.arrows,
@@ -219,18 +225,31 @@ impl Visitor for Emitter<'_, '_> {
 }
 
 impl Emitter<'_, '_> {
+    /// The parent of an op that lies directly within the last of `open`.
+    fn parent_within(&mut self, open: &mut [Open<Launched>]) -> Result<Parent> {
+        let known = open.iter().rposition(|it| it.state.as_parent.is_some());
+        let mut parent =
+            (known.and_then(|place| open[place].state.as_parent)).unwrap_or(Parent::None);
+        for outer in &mut open[known.map_or(0, |place| place + 1)..] {
+            parent = self.out.as_parent(outer.span.signature, parent)?;
+            outer.state.as_parent = Some(parent);
+        }
+        Ok(parent)
+    }
+
     /// An operator that launched nothing. A slice in this role adds no call to a report.
-    fn host_operator(&mut self, span: Span) -> Result<()> {
+    fn host_operator(&mut self, span: Span, open: &mut [Open<Launched>]) -> Result<()> {
         if span.end_ns - span.start_ns < MIN_HOST_OPERATOR_NS {
             return Ok(());
         }
         self.hip_calls_until(span.tid, span.end_ns)?;
         self.out.thread(span.tid)?;
+        let parent = self.parent_within(open)?;
         let op = Op {
             start_ns: span.start_ns,
             end_ns: span.end_ns,
             tid: span.tid,
-            class: self.out.class(span.signature, false)?,
+            class: self.out.class(span.signature, false, parent)?,
             role: OpRole::Continuation,
             ..Op::default()
         };

@@ -47,8 +47,8 @@ impl<'a> Launchers<'a> {
 impl Visitor for Launchers<'_> {
     type State = ();
 
-    fn call(&mut self, call: &Call, innermost: Option<&mut Open<()>>) -> Result<()> {
-        if let Some(open) = innermost
+    fn call(&mut self, call: &Call, open: &mut [Open<()>]) -> Result<()> {
+        if let Some(open) = open.last()
             && (self.trace.work_of(call).iter()).any(|work| work.is_kernel(self.catalog))
         {
             self.add(open.span.signature);
@@ -56,7 +56,7 @@ impl Visitor for Launchers<'_> {
         Ok(())
     }
 
-    fn end(&mut self, _: Open<()>, _: Option<&mut Open<()>>) -> Result<()> {
+    fn end(&mut self, _: Open<()>, _: &mut [Open<()>]) -> Result<()> {
         Ok(())
     }
 }

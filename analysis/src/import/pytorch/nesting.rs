@@ -32,14 +32,10 @@ impl<T> Open<T> {
 pub trait Visitor {
     type State: Default;
 
-    /// `innermost` was open on the call's thread when the call began.
-    fn call(&mut self, call: &Call, innermost: Option<&mut Open<Self::State>>) -> Result<()>;
+    /// `open` were open on the call's thread when the call began. The innermost is last.
+    fn call(&mut self, call: &Call, open: &mut [Open<Self::State>]) -> Result<()>;
 
-    fn end(
-        &mut self,
-        ended: Open<Self::State>,
-        outer: Option<&mut Open<Self::State>>,
-    ) -> Result<()>;
+    fn end(&mut self, ended: Open<Self::State>, open: &mut [Open<Self::State>]) -> Result<()>;
 }
 
 struct Thread<T> {
@@ -59,8 +55,7 @@ impl<T: Default> Thread<T> {
             |open: &mut Open<T>| open.span.end_ns <= start_ns && open.span.end_ns < end_ns;
         while let Some(mut ended) = self.stack.pop_if(is_over) {
             ended.span.end_ns = self.distinct(ended.span.end_ns);
-            let mut outer = self.stack.last_mut();
-            if let Some(outer) = &mut outer {
+            if let Some(outer) = self.stack.last_mut() {
                 let own = ended
                     .own_cost(catalog)
                     .flops
@@ -70,7 +65,7 @@ impl<T: Default> Thread<T> {
                     .max(ended.inner_flops)
                     .max(own.unwrap_or(0));
             }
-            visitor.end(ended, outer)?;
+            visitor.end(ended, &mut self.stack)?;
         }
         Ok(())
     }
@@ -112,7 +107,7 @@ pub fn sweep<V: Visitor>(trace: &Trace, catalog: &Catalog, visitor: &mut V) -> R
         if let Some(call) = call {
             let thread = threads.entry(call.tid).or_insert_with(idle);
             thread.advance((call.start_ns, call.end_ns), catalog, visitor)?;
-            visitor.call(call, thread.stack.last_mut())?;
+            visitor.call(call, &mut thread.stack)?;
         }
     }
     let mut threads = Vec::from_iter(threads);

@@ -14,6 +14,7 @@ use super::definitions::Definitions;
 use super::launchers::Launchers;
 use super::replays::{self, Match};
 use super::trace::Work;
+use crate::import::classes::Parent;
 use crate::units::count_of;
 
 /// Parallel branches may give each replay another order, so not all plans are kept.
@@ -50,7 +51,7 @@ struct Tally {
 pub struct Plans<'a> {
     graphs: &'a [Graph],
     catalog: &'a Catalog,
-    by_commands: HashMap<Vec<u32>, Rc<Plan>>,
+    by_commands: HashMap<(Parent, Vec<u32>), Rc<Plan>>,
     planned_kernels: usize,
     kernels_without_capture: u64,
     kernels_without_shapes: u64,
@@ -68,10 +69,12 @@ impl<'a> Plans<'a> {
         }
     }
 
-    /// Gives the calls that a replay stands for. `None` if there is no capture at all.
+    /// Gives the calls that a replay stands for. `None` if there is no capture at all. `caller`
+    /// is the op around the launch, and so around the graph's outermost ops.
     pub fn replay(
         &mut self,
         launched: &[Work],
+        caller: Parent,
         launchers: &mut Launchers<'_>,
         out: &mut Definitions<'_, '_>,
     ) -> Result<Option<Rc<Plan>>> {
@@ -81,11 +84,14 @@ impl<'a> Plans<'a> {
             self.kernels_without_capture += kernels;
             return Ok(None);
         }
-        let commands = Vec::from_iter(launched.iter().map(|work| work.command));
+        let commands = (
+            caller,
+            Vec::from_iter(launched.iter().map(|work| work.command)),
+        );
         let plan = match self.by_commands.get(&commands) {
             Some(plan) => plan.clone(),
             None => {
-                let plan = Rc::new(self.plan(launched, launchers, out)?);
+                let plan = Rc::new(self.plan(launched, caller, launchers, out)?);
                 if self.planned_kernels > MAX_PLANNED_KERNELS {
                     self.by_commands.clear();
                     self.planned_kernels = 0;
@@ -105,6 +111,7 @@ impl<'a> Plans<'a> {
     fn plan(
         &self,
         launched: &[Work],
+        caller: Parent,
         launchers: &mut Launchers<'_>,
         out: &mut Definitions<'_, '_>,
     ) -> Result<Plan> {
@@ -113,11 +120,12 @@ impl<'a> Plans<'a> {
             calls: Vec::new(),
             lacks_shapes: false,
         };
-        let Some(found) = replays::find(launched, self.graphs, self.catalog) else {
+        let Some(found) = replays::find(launched, self.graphs, self.catalog, out.op_names()) else {
             return Ok(plan);
         };
         plan.lacks_shapes = found.is_one_of_several;
         let (ops, has_shapes) = (&found.graph.ops, !plan.lacks_shapes);
+        let classes = classes(&found, caller, out)?;
         let mut tallies = vec![Tally::default(); ops.len()];
         for op in found.graph.nodes.iter().filter_map(|node| node.op) {
             tallies[op].nodes += 1;
@@ -126,8 +134,7 @@ impl<'a> Plans<'a> {
             let Some(node) = node else { continue };
             let mut owner = Owner::Caller;
             if let Some(op) = node.op {
-                let class = out.class(ops[op].signature, has_shapes)?;
-                owner = Owner::Captured { class };
+                owner = Owner::Captured { class: classes[op] };
                 tallies[op].found += 1;
                 if launched[place].is_kernel(self.catalog) {
                     tallies[op].ran_kernel = true;
@@ -137,7 +144,7 @@ impl<'a> Plans<'a> {
             let request = has_shapes.then(|| self.catalog.requests[node.request]);
             plan.owners[place] = (owner, request);
         }
-        plan.calls = calls(&found, &tallies, launchers, out)?;
+        plan.calls = calls(&found, &tallies, &classes, launchers);
         Ok(plan)
     }
 
@@ -161,16 +168,33 @@ impl<'a> Plans<'a> {
     }
 }
 
+/// For each op of the graph, nested as in its capture.
+fn classes(found: &Match<'_>, caller: Parent, out: &mut Definitions<'_, '_>) -> Result<Vec<u32>> {
+    let graph = found.graph;
+    let mut classes = Vec::new();
+    for (place, op) in graph.ops.iter().enumerate() {
+        let mut parent = Parent::Unknown;
+        if !found.has_rival[place] {
+            parent = caller;
+            for outer in Vec::from_iter(graph.around(place)).into_iter().rev() {
+                parent = out.as_parent(graph.ops[outer].signature, parent)?;
+            }
+        }
+        classes.push(out.class(op.signature, !found.is_one_of_several, parent)?);
+    }
+    Ok(classes)
+}
+
 /// An op has its cost only if all its own kernels were found.
 fn calls(
     found: &Match<'_>,
     tallies: &[Tally],
+    classes: &[u32],
     launchers: &Launchers<'_>,
-    out: &mut Definitions<'_, '_>,
-) -> Result<Vec<ClassChange>> {
+) -> Vec<ClassChange> {
     let has_shapes = !found.is_one_of_several;
     let mut by_class = BTreeMap::<u32, ClassChange>::new();
-    for (op, tally) in found.graph.ops.iter().zip(tallies) {
+    for ((op, tally), &class) in found.graph.ops.iter().zip(tallies).zip(classes) {
         if found.is_cut && tally.nodes > 0 && tally.found == 0 {
             continue;
         }
@@ -179,14 +203,13 @@ fn calls(
             (true, false) => launchers.cost_without_kernels(op.signature),
             _ => Cost::UNKNOWN,
         };
-        let class = out.class(op.signature, has_shapes)?;
         let change = by_class.entry(class).or_default();
         change.class = class;
         change.calls += 1;
         add_figure(cost.flops, &mut change.flops, &mut change.calls_with_flops);
         add_figure(cost.bytes, &mut change.bytes, &mut change.calls_with_bytes);
     }
-    Ok(by_class.into_values().collect())
+    by_class.into_values().collect()
 }
 
 fn add_figure(figure: Option<u64>, sum: &mut i64, calls_with_it: &mut i64) {

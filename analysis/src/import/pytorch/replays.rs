@@ -19,9 +19,17 @@ pub struct Match<'a> {
     pub is_one_of_several: bool,
     /// The trace lacks the last few kernels of the replay.
     pub is_cut: bool,
+    /// For each op of the graph: a like op within other ops may have launched its kernels.
+    pub has_rival: Vec<bool>,
 }
 
-pub fn find<'a>(work: &[Work], graphs: &'a [Graph], catalog: &Catalog) -> Option<Match<'a>> {
+/// `op_names` numbers the names that reports give to signatures.
+pub fn find<'a>(
+    work: &[Work],
+    graphs: &'a [Graph],
+    catalog: &Catalog,
+    op_names: &[u32],
+) -> Option<Match<'a>> {
     let ran = Vec::from_iter(work.iter().map(|work| kernel_of(work, catalog)));
     let fitting = |is_cut| {
         let paired = |graph| Some((graph, pair(&ran, graph, is_cut, catalog)?));
@@ -29,10 +37,29 @@ pub fn find<'a>(work: &[Work], graphs: &'a [Graph], catalog: &Catalog) -> Option
         (!all.is_empty()).then_some((all, is_cut))
     };
     let (mut others, is_cut) = fitting(false).or_else(|| fitting(true))?;
-    let (graph, nodes) = others.pop()?;
+    let (graph, (nodes, in_order)) = others.pop()?;
+    let names_around = |graph: &Graph, op: usize| {
+        let name = |outer: usize| op_names[graph.ops[outer].signature as usize];
+        Vec::from_iter(graph.around(op).map(name))
+    };
+    let mut has_rival = vec![false; graph.ops.len()];
+    if !in_order {
+        let mut by_kernel = HashMap::<TextId, Vec<usize>>::default();
+        for node in &graph.nodes {
+            if let (Some(kernel), Some(op)) = (catalog.requests[node.request].kernel, node.op) {
+                by_kernel.entry(kernel).or_default().push(op);
+            }
+        }
+        for ops in by_kernel.values() {
+            let first = names_around(graph, ops[0]);
+            if ops.iter().any(|&op| names_around(graph, op) != first) {
+                ops.iter().for_each(|&op| has_rival[op] = true);
+            }
+        }
+    }
     let name = |op: CapturedOp| catalog.signatures[op.signature].name;
     let mut is_one_of_several = false;
-    for (other, its_nodes) in others {
+    for (other, (its_nodes, _)) in others {
         for (node, its_node) in nodes.iter().zip(its_nodes) {
             let op = node.and_then(|node| graph.op_of(node));
             let its_op = its_node.and_then(|node| other.op_of(node));
@@ -40,6 +67,11 @@ pub fn find<'a>(work: &[Work], graphs: &'a [Graph], catalog: &Catalog) -> Option
                 return None;
             }
             is_one_of_several |= op != its_op;
+            if let (Some(op), Some(its_op)) =
+                (node.and_then(|it| it.op), its_node.and_then(|it| it.op))
+            {
+                has_rival[op] |= names_around(graph, op) != names_around(other, its_op);
+            }
         }
     }
     Some(Match {
@@ -47,6 +79,7 @@ pub fn find<'a>(work: &[Work], graphs: &'a [Graph], catalog: &Catalog) -> Option
         nodes,
         is_one_of_several,
         is_cut,
+        has_rival,
     })
 }
 
@@ -62,12 +95,13 @@ fn kernel_of(work: &Work, catalog: &Catalog) -> Option<Ran> {
     }
 }
 
+/// Also tells whether the kernels ran in the order of their capture.
 fn pair(
     ran: &[Option<Ran>],
     graph: &Graph,
     is_cut: bool,
     catalog: &Catalog,
-) -> Option<Vec<Option<Node>>> {
+) -> Option<(Vec<Option<Node>>, bool)> {
     let is_launch = |node: &Node| catalog.requests[node.request].kind == CallKind::Launch;
     let (launches, copies): (Vec<Node>, Vec<Node>) =
         graph.nodes.iter().partition(|it| is_launch(it));
@@ -92,7 +126,7 @@ fn pair(
         Some(_) => of_kernels.next().flatten(),
         None => of_copies.next(),
     };
-    Some(ran.iter().map(node_of).collect())
+    Some((ran.iter().map(node_of).collect(), in_order))
 }
 
 /// A few calls do not record their kernel. Those around them then tell which it is.

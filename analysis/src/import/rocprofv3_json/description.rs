@@ -6,10 +6,12 @@ use anyhow::{Result, bail};
 use foldhash::HashMap;
 use rooftrace_format::{Gpu, Process};
 
-use super::records::{Counters, Dispatch, Metadata};
+use super::records::{ApiCall, Copy, Counters, Dispatch, Metadata};
 use super::walk::Record;
+use crate::import::host_calls::{CallList, HostCalls};
 use crate::import::markers::{Call, Markers, Ranges};
 use crate::import::sample::Sample;
+use crate::import::text::Lenient;
 
 const MAX_PROCESSES: usize = 1 << 16;
 
@@ -31,6 +33,11 @@ pub struct Description {
     has_no_ranges: bool,
     ranges: Vec<Call>,
     api_calls: Vec<Call>,
+    /// By kind and operation.
+    functions: Vec<Vec<Lenient>>,
+    /// Those that came before the names of their functions.
+    unnamed_calls: Vec<ApiCall>,
+    host_calls: CallList,
 }
 
 #[derive(Default)]
@@ -39,6 +46,8 @@ pub struct Lookup {
     pub kernels: HashMap<u64, (String, [u32; 3])>,
     /// By dispatch id. The sample is taken when its dispatch is given.
     pub counted: BTreeMap<u64, (Dispatch, Option<Sample>)>,
+    /// Those not yet given. The first to begin is last.
+    pub copies: Vec<Copy>,
 }
 
 impl Descriptions {
@@ -60,7 +69,17 @@ impl Descriptions {
             Record::Message(message) => _ = this.messages.insert(message.key, message.value.0),
             Record::EndOfMessages => this.has_no_ranges = this.messages.is_empty(),
             Record::Range(range) => this.ranges.push(range.call()),
-            Record::ApiCall(call) if !this.has_no_ranges => this.api_calls.push(call.call()),
+            Record::Functions(names) => this.functions.push(names.operations),
+            Record::ApiCall(call) => {
+                if !this.has_no_ranges {
+                    this.api_calls.push(call.call());
+                }
+                match this.functions.is_empty() {
+                    true => this.unnamed_calls.push(call),
+                    false => this.add_host_call(&call),
+                }
+            }
+            Record::Copy(copy) => this.lookup.copies.push(copy),
             Record::EndOfProcess if self.finished.len() == MAX_PROCESSES => {
                 bail!("the file lists more than {MAX_PROCESSES} processes; rocprofv3 writes one")
             }
@@ -80,7 +99,20 @@ fn sums(counters: &Counters) -> Vec<(u64, f64)> {
 }
 
 impl Description {
-    pub fn finish(mut self) -> (Process, Markers, Lookup) {
+    fn add_host_call(&mut self, call: &ApiCall) {
+        if let (Some(kind), Some(operation)) = (call.kind, call.operation)
+            && let Some(names) = self.functions.get(kind as usize)
+            && let Some(function) = names.get(operation as usize)
+        {
+            self.host_calls.add(&function.0, call.call());
+        }
+    }
+
+    pub fn finish(mut self) -> (Process, Markers, HostCalls, Lookup) {
+        for call in std::mem::take(&mut self.unnamed_calls) {
+            self.add_host_call(&call);
+        }
+        (self.lookup.copies).sort_by_key(|copy| std::cmp::Reverse(copy.start_timestamp));
         for (dispatch, sums) in self.replays {
             let mut replay = Sample::default();
             for (id, sum) in sums {
@@ -110,6 +142,6 @@ impl Description {
             producer: "rocprofv3".into(),
             ..Process::default()
         };
-        (process, markers, self.lookup)
+        (process, markers, self.host_calls.finish(), self.lookup)
     }
 }

@@ -4,7 +4,7 @@ use rooftrace_format::{Interval, LaunchShape};
 use serde::Deserialize;
 
 use crate::import::agent::Handle;
-use crate::import::emitter::Launch;
+use crate::import::emitter::{Caller, Launch};
 use crate::import::markers::{Call, CallId};
 use crate::import::text::Lenient;
 
@@ -70,8 +70,17 @@ impl Correlation {
     }
 }
 
+/// The names of the functions of one kind of record. Its place in the list is that kind.
+#[derive(Deserialize)]
+pub struct Functions {
+    #[serde(default)]
+    pub operations: Vec<Lenient>,
+}
+
 #[derive(Deserialize)]
 pub struct ApiCall {
+    pub kind: Option<u32>,
+    pub operation: Option<u32>,
     correlation_id: Correlation,
     thread_id: u32,
     start_timestamp: u64,
@@ -145,8 +154,11 @@ impl Dispatch {
                 lds_bytes: info.group_segment_size,
                 scratch_bytes: info.private_segment_size,
             },
-            tid: Some(self.thread_id).filter(|&tid| tid != 0),
-            call: Some(self.correlation_id.call()),
+            caller: Caller {
+                tid: Some(self.thread_id).filter(|&tid| tid != 0),
+                id: Some(self.correlation_id.call()),
+                times: None,
+            },
         }
     }
 }
@@ -179,9 +191,9 @@ impl Counters {
 
 #[derive(Deserialize)]
 pub struct Copy {
-    pub thread_id: u32,
-    pub correlation_id: Correlation,
-    start_timestamp: u64,
+    thread_id: u32,
+    correlation_id: Correlation,
+    pub start_timestamp: u64,
     end_timestamp: u64,
     pub src_agent_id: Handle,
     pub dst_agent_id: Handle,
@@ -190,6 +202,14 @@ pub struct Copy {
 }
 
 impl Copy {
+    pub fn caller(&self) -> Caller {
+        Caller {
+            tid: Some(self.thread_id),
+            id: Some(self.correlation_id.call()),
+            times: None,
+        }
+    }
+
     pub fn interval(&self) -> Interval {
         Interval {
             start_ns: self.start_timestamp,

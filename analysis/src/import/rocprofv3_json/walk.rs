@@ -10,7 +10,9 @@ use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor
 use serde_json::error::Category;
 
 use super::guard::Guard;
-use super::records::{ApiCall, Copy, CounterName, Counters, Dispatch, Message, Metadata, Symbol};
+use super::records::{
+    ApiCall, Copy, CounterName, Counters, Dispatch, Functions, Message, Metadata, Symbol,
+};
 use crate::import::agent::Agent;
 use crate::import::open;
 use crate::import::progress::Progress;
@@ -23,6 +25,7 @@ pub enum Record {
     Counters(Counters),
     Message(Message),
     EndOfMessages,
+    Functions(Functions),
     Range(ApiCall),
     ApiCall(ApiCall),
     Dispatch(Dispatch),
@@ -53,6 +56,7 @@ enum Place {
     CounterNames,
     Counters,
     Messages,
+    Functions,
     Ranges,
     ApiCalls,
     Dispatches,
@@ -72,6 +76,7 @@ impl Place {
             (Process, "kernel_symbols") => Symbols,
             (Process, "counters") => CounterNames,
             (Strings, "marker_api") => Messages,
+            (Strings, "buffer_records") => Functions,
             (CallbackRecords, "counter_collection") => Counters,
             (BufferRecords, "marker_api") => Ranges,
             (BufferRecords, "hip_api" | "hsa_api" | "rccl_api") => ApiCalls,
@@ -79,7 +84,7 @@ impl Place {
             (BufferRecords, "memory_copy") => Copies,
             _ => return None,
         };
-        let is_work = matches!(member, Dispatches | Copies);
+        let is_work = member == Dispatches;
         let is_wanted = match wanted {
             Wanted::Preview => matches!(member, Dispatches | Counters),
             Wanted::Descriptions => !is_work,
@@ -199,6 +204,7 @@ impl<'de> Visitor<'de> for At<'_, '_, '_> {
             Place::Symbols => walker.give_each(list, Record::Symbol),
             Place::CounterNames => walker.give_each(list, Record::CounterName),
             Place::Counters => walker.give_each(list, Record::Counters),
+            Place::Functions => walker.give_each(list, Record::Functions),
             Place::Ranges => walker.give_each(list, Record::Range),
             Place::ApiCalls => walker.give_each(list, Record::ApiCall),
             Place::Dispatches => walker.give_each(list, Record::Dispatch),

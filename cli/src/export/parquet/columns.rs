@@ -1,7 +1,9 @@
 //! The columns of the table. A copy has no figure in those of a dispatch, whose sums it would change.
 
 use rooftrace_analysis::dispatches::{DispatchRow, Record};
-use rooftrace_format::{Class, Gpu, Interval, LaunchShape, MemoryCopy, Origin, Process};
+use rooftrace_format::{
+    Class, Gpu, Interval, LaunchCall, LaunchShape, MemoryCopy, Origin, Process,
+};
 
 /// A dispatch or a copy.
 pub struct Row<'a> {
@@ -13,6 +15,7 @@ pub struct Row<'a> {
     origin: Origin,
     recorded: Interval,
     aligned: Interval,
+    launch: Option<LaunchCall>,
     kernel: Option<&'a DispatchRow<'a>>,
     copy: Option<&'a MemoryCopy>,
 }
@@ -29,6 +32,7 @@ impl<'a> Row<'a> {
                 origin: row.dispatch.origin,
                 recorded: row.dispatch.interval,
                 aligned: row.aligned,
+                launch: row.launch,
                 kernel: Some(row),
                 copy: None,
             }),
@@ -41,6 +45,7 @@ impl<'a> Row<'a> {
                 origin: row.copy.origin,
                 recorded: row.copy.interval,
                 aligned: row.aligned,
+                launch: row.launch,
                 kernel: None,
                 copy: Some(row.copy),
             }),
@@ -144,5 +149,8 @@ pub const COLUMNS: &[(&str, Cell)] = {
         ("copy_direction", Text(|row| row.copy.map_or("", |copy| copy.direction.name()))),
         ("copy_bytes", Whole(|row| whole(row.copy?.bytes).filter(|&bytes| bytes > 0))),
         ("copy_duration_ns", Whole(|row| whole(row.copy?.interval.duration_ns()?))),
+        ("launch_start_ns", Whole(|row| whole(row.launch?.start_ns))),
+        ("launch_end_ns", Whole(|row| whole(row.launch?.end_ns))),
+        ("launch_kind", Text(|row| row.launch.map_or("", |it| if it.is_graph { "graph" } else { "eager" }))),
     ]
 };

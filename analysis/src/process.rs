@@ -5,6 +5,7 @@ pub mod accumulator;
 pub mod activity;
 pub mod copies;
 pub mod counters;
+mod flatness;
 pub mod pass;
 pub mod totals;
 pub mod worker;

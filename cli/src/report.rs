@@ -13,6 +13,7 @@ mod pdf;
 mod scope;
 mod svg;
 pub mod table;
+mod tree;
 mod windows;
 
 use std::io::{IsTerminal, Write};

@@ -45,7 +45,7 @@ impl Recording {
 
     /// A run just before this one may have had the same ids of threads and calls.
     pub fn ran_during(&self, calls: &Table) -> bool {
-        (self.main_table()).is_some_and(|main| concurrent(calls, main, 0) == Some(true))
+        (self.main_table()).is_some_and(|main| concurrent(calls, main, 0) != Some(false))
     }
 
     pub fn preview(&self) -> Preview {

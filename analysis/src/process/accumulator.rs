@@ -12,6 +12,7 @@ use rooftrace_format::{
 use super::activity::BusyTracker;
 use super::copies::Copies;
 use super::counters::CounterSamples;
+use super::flatness::Flatness;
 use super::totals::{ClassTotals, GpuTotals, KernelInfo, MAX_WARNINGS, ProcessTotals};
 use super::worker::Worker;
 use crate::windows::WindowTracker;
@@ -38,6 +39,7 @@ pub struct Accumulator {
     gpus: Vec<(Gpu, BusyTracker)>,
     kernels: Vec<KernelInfo>,
     classes: Vec<OpenClass>,
+    flatness: Flatness,
     samples: CounterSamples,
     copies: HashMap<(u32, u32, CopyDirection), Copies>,
     loss: Loss,
@@ -59,6 +61,8 @@ struct OpenClass {
     calls_without_kernels: u64,
     /// A call may have launched its kernels in another slice.
     is_continued: bool,
+    parent: Option<u32>,
+    parent_is_unknown: bool,
 }
 
 impl Accumulator {
@@ -98,6 +102,8 @@ impl Accumulator {
                 layer: class.layer,
                 calls_without_kernels: 0,
                 is_continued: false,
+                parent: class.parent,
+                parent_is_unknown: class.parent_is_unknown,
             }),
             Event::Counters(sample) => {
                 let config = (self.totals).launch_config(sample.gpu, sample.kernel, sample.shape);
@@ -107,6 +113,7 @@ impl Accumulator {
             Event::Loss(loss) => self.loss.add(loss),
             Event::InFlight(in_flight) => self.in_flight = in_flight.clone(),
             Event::Warning(text) => self.warn(text),
+            Event::ClassChange(change) if change.calls > 0 => self.flatness.add_replay(),
             Event::Period(_)
             | Event::ClassChange(_)
             | Event::Process(_)
@@ -138,6 +145,8 @@ impl Accumulator {
             role: class.role,
             layer: class.layer,
             calls,
+            parent: class.parent,
+            parent_is_unknown: class.parent_is_unknown,
             // Within an op, a call's launches are listed as the op's.
             calls_without_kernels: match class.is_continued || calls.is_inferred {
                 true => 0,
@@ -157,12 +166,14 @@ impl Accumulator {
             times,
             copies: self.copies,
             estimates: self.samples.finish(&totals, &versions),
+            nesting_is_known: false,
             warm_up_dispatches: totals.dispatches().map(|(_, each)| each.warm_up).sum(),
             loss: self.loss,
             in_flight: self.in_flight,
             warnings: self.warnings,
         };
         process.take_precisions_from_kernels();
+        process.nesting_is_known = process.process.has_parents || self.flatness.is_proven(&process);
         (process, totals)
     }
 
@@ -198,6 +209,12 @@ impl Accumulator {
     #[inline]
     fn add_op(&mut self, op: &Op<'_>) {
         let class = &mut self.classes[op.class as usize];
+        if !self.process.has_parents
+            && class.kind != ClassKind::Step
+            && self.totals.calls()[op.class as usize].within.is_none()
+        {
+            self.flatness.add(op);
+        }
         class.is_continued |= op.role == OpRole::Continuation;
         if op.role == OpRole::Call {
             let has_work = || op.flops.max(op.bytes) > Some(0);

@@ -33,6 +33,8 @@ pub struct ProcessTotals {
     /// By class, GPU and direction.
     pub copies: HashMap<(u32, u32, CopyDirection), Copies>,
     pub estimates: Estimates,
+    /// Its classes have their parents, or it shows that they have none.
+    pub nesting_is_known: bool,
     pub warm_up_dispatches: u64,
     pub loss: Loss,
     pub in_flight: InFlight,
@@ -83,4 +85,18 @@ pub struct ClassTotals {
     pub calls: Calls,
     /// How many calls are known to have declared work and launched nothing.
     pub calls_without_kernels: u64,
+    /// As [`Class::parent`](rooftrace_format::Class::parent).
+    pub parent: Option<u32>,
+    pub parent_is_unknown: bool,
+}
+
+impl ClassTotals {
+    /// Whether a list of ops has it: an op with a name, or a call outside every op.
+    pub fn is_op(&self) -> bool {
+        match self.kind {
+            ClassKind::Op => !self.name.is_empty(),
+            ClassKind::Call => self.calls.within.is_none(),
+            ClassKind::Step => false,
+        }
+    }
 }

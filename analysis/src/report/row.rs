@@ -8,6 +8,7 @@ use rooftrace_format::totals::GpuTime;
 use rooftrace_roofline::counters::Pipe;
 use rooftrace_roofline::{Bound, Figure, Level, MinimumTime, Precision, Sum};
 
+use super::inclusive::Inclusive;
 use super::shapes::Shapes;
 use super::traffic::Traffic;
 use crate::process::copies::Copies;
@@ -80,6 +81,10 @@ pub struct AllowedTime {
 }
 
 impl AllowedTime {
+    pub(super) fn total_ns(&self) -> Option<f64> {
+        (self.known).then_some(self.memory_bound_ns + self.compute_bound_ns + self.undecided_ns)
+    }
+
     pub(super) fn add(
         &mut self,
         needed: MinimumTime,
@@ -152,6 +157,9 @@ pub struct Row {
     pub shapes: Shapes,
     /// Only for an op.
     pub copies: Copies,
+    /// With all that lies within it. Only in a list of ops, and `None` if the trace does not tell
+    /// what lay within the calls of this row.
+    pub inclusive: Option<Inclusive>,
     /// Only for collectives.
     pub traffic: Option<Traffic>,
     pub duration_ns_by_worker: BTreeMap<Worker, u64>,
@@ -203,9 +211,7 @@ impl Row {
 
     /// The least time in which the roofs allow its work to be done.
     pub fn allowed_ns(&self) -> Option<f64> {
-        let parts = &self.allowed_time;
-        let allowed_ns = parts.memory_bound_ns + parts.compute_bound_ns + parts.undecided_ns;
-        self.duration_ns().and(parts.known.then_some(allowed_ns))
+        self.duration_ns().and(self.allowed_time.total_ns())
     }
 
     /// The roof that sets most of the allowed time.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -9,8 +10,11 @@ use rooftrace_format::totals::{Declared, DispatchKey, GpuTime, LaunchConfig};
 use rooftrace_format::{ClassKind, Collective};
 use rooftrace_roofline::{Basis, Ceilings, Figure, Level, MinimumTime};
 
-use super::query::{By, Grouping, Query};
-use super::row::{Key, Row, ratio};
+use super::inclusive::Inclusive;
+use super::inclusive_rows::InclusiveRows;
+use super::nest::{Cell, Nest, Part};
+use super::query::{By, Grouping, Query, Split};
+use super::row::{AllowedTime, Key, Row, ratio};
 use super::shapes::describe_launch;
 use crate::process::counters::SampleGroup;
 use crate::process::totals::{ClassTotals, ProcessTotals};
@@ -23,6 +27,9 @@ pub struct RowBuilder {
     credited: HashSet<(usize, SampleGroup)>,
     /// The launch configurations whose pool of samples a row uses. It holds their classes' samples too.
     pooled: HashSet<(usize, LaunchConfig)>,
+    inclusive: InclusiveRows,
+    /// Its rows are split by GPU only to be added up again.
+    hides_shares: bool,
     pub shared_a_cost: bool,
 }
 
@@ -48,6 +55,8 @@ impl RowBuilder {
             places: HashMap::default(),
             credited: HashSet::default(),
             pooled: HashSet::default(),
+            inclusive: InclusiveRows::default(),
+            hides_shares: false,
             shared_a_cost: false,
         }
     }
@@ -60,10 +69,85 @@ impl RowBuilder {
             By::Kernel => self.add_kernels(process, ceilings, query),
             By::Op | By::Call | By::Layer => self.add_ops(process, ceilings, query),
         }
+        if let Grouping { by: By::Op, split } = self.grouping {
+            let nest = Self::nest(process, ceilings, split, query);
+            let key_of = |class: u32| {
+                let class = &process.classes[class as usize];
+                key(
+                    self.grouping,
+                    process,
+                    &class.name,
+                    || class.shape.clone(),
+                    class,
+                    None,
+                )
+            };
+            self.inclusive.add(process, &nest, split, query, key_of);
+        }
+    }
+
+    /// The ops of a process by their nesting, each with the figures that its row would have.
+    pub fn nest(
+        process: &ProcessTotals,
+        ceilings: &[Ceilings],
+        split: Split,
+        query: &Query,
+    ) -> Nest {
+        let shows_gpus = split.gpu || !query.gpus.is_empty();
+        let by_gpu = Split {
+            gpu: true,
+            ..Split::default()
+        };
+        let mut builder = Self::new(Grouping {
+            by: By::Op,
+            split: by_gpu,
+        });
+        builder.hides_shares = !shows_gpus;
+        let times = builder.times_by_owner(process);
+        let mut used = times
+            .iter()
+            .map(|(key, _)| &ceilings[key.config.gpu as usize]);
+        let common_roofs = used.next().filter(|&first| used.all(|it| it == first));
+        let (mut parts, mut rest, everything) = (Vec::new(), &*times, Query::default());
+        for (id, class) in (0..).zip(&process.classes) {
+            let times = builder.take_times(process, &mut rest, id);
+            if !class.is_op() {
+                continue;
+            }
+            let part = |gpu, calls, own| Part {
+                class: id,
+                cell: Cell {
+                    phase: class.phase.clone(),
+                    gpu,
+                },
+                calls,
+                own,
+            };
+            if times.is_empty() && class.calls.count > 0 {
+                parts.push(part(
+                    None,
+                    class.calls.count,
+                    declared_alone(class, common_roofs),
+                ));
+            }
+            builder.add_class(process, ceilings, class, times, &everything);
+            builder.places.clear();
+            parts.extend(
+                (builder.rows.drain(..)).map(|row| part(row.key.gpu, row.calls, own_figures(&row))),
+            );
+        }
+        Nest::of(
+            process,
+            parts,
+            shows_gpus || split.phase || !query.phases.is_empty(),
+        )
     }
 
     pub fn ranked(mut self, query: &Query) -> (Grouping, Vec<Row>) {
         self.rows.retain(|row| query.keeps_name(&row.key.name));
+        if self.grouping.by == By::Op {
+            self.inclusive.give_to(&mut self.rows);
+        }
         self.rows.sort_unstable_by(Row::ranking);
         (self.grouping, self.rows)
     }
@@ -114,22 +198,46 @@ impl RowBuilder {
     }
 
     fn lists(&self, class: &ClassTotals) -> bool {
-        match class.kind {
-            ClassKind::Op => !self.grouping.by.is_of_calls() && !class.name.is_empty(),
-            ClassKind::Call => self.grouping.by.is_of_calls() || class.calls.within.is_none(),
-            ClassKind::Step => false,
+        match self.grouping.by.is_of_calls() {
+            true => class.kind == ClassKind::Call,
+            false => class.is_op(),
         }
     }
 
-    fn add_ops(&mut self, process: &ProcessTotals, ceilings: &[Ceilings], query: &Query) {
+    fn times_by_owner<'a>(&self, process: &'a ProcessTotals) -> Cow<'a, [(DispatchKey, GpuTime)]> {
         let mut times = Cow::from(&process.times);
         let order = |(key, _): &(DispatchKey, _)| (self.owner(process, key.class), key.config.gpu);
         if !times.is_sorted_by_key(order) {
             times.to_mut().sort_by_key(order);
         }
+        times
+    }
+
+    /// Takes those of one owner from the start of `rest`.
+    fn take_times<'a>(
+        &self,
+        process: &ProcessTotals,
+        rest: &mut &'a [(DispatchKey, GpuTime)],
+        owner: u32,
+    ) -> &'a [(DispatchKey, GpuTime)] {
+        let is_own = |(key, _): &(DispatchKey, _)| self.owner(process, key.class) == owner;
+        let own;
+        (own, *rest) = rest.split_at(rest.partition_point(is_own));
+        own
+    }
+
+    fn add_ops(&mut self, process: &ProcessTotals, ceilings: &[Ceilings], query: &Query) {
+        let times = self.times_by_owner(process);
+        let shows_gpus = self.grouping.split.gpu || !query.gpus.is_empty();
+        let mut gpus_of_twins = HashMap::default();
         for (key, _) in &*times {
             let class = &process.classes[self.owner(process, key.class) as usize];
             let ordinal = process.gpus[key.config.gpu as usize].gpu.ordinal;
+            if shows_gpus && process.process.has_parents {
+                gpus_of_twins
+                    .entry(likeness(process, class))
+                    .or_insert(ordinal);
+            }
             if process
                 .estimates
                 .is_sampled_pool(&process.estimates.group(key))
@@ -143,14 +251,16 @@ impl RowBuilder {
         }
         let mut rest = &*times;
         for (id, class) in (0..).zip(&process.classes) {
-            let times;
-            let is_own = |(key, _): &(DispatchKey, _)| self.owner(process, key.class) == id;
-            (times, rest) = rest.split_at(rest.partition_point(is_own));
+            let times = self.take_times(process, &mut rest, id);
             if !self.lists(class) || !query.keeps_phase(&class.phase) {
                 continue;
             }
-            if times.is_empty() && class.calls.count > 0 && query.gpus.is_empty() {
-                self.add_class_without_kernels(process, class);
+            if times.is_empty() && class.calls.count > 0 {
+                // Calls that differ only in the op around them share a row.
+                let gpu = gpus_of_twins.get(&likeness(process, class)).copied();
+                if gpu.map_or(query.gpus.is_empty(), |gpu| query.keeps_gpu(gpu)) {
+                    self.add_class_without_kernels(process, class, gpu);
+                }
             }
             self.add_class(process, ceilings, class, times, query);
         }
@@ -165,8 +275,13 @@ impl RowBuilder {
     }
 
     /// A class that launched no kernel of its own.
-    fn add_class_without_kernels(&mut self, process: &ProcessTotals, class: &ClassTotals) {
-        let place = self.place_of_class(process, class, None);
+    fn add_class_without_kernels(
+        &mut self,
+        process: &ProcessTotals,
+        class: &ClassTotals,
+        gpu: Option<u32>,
+    ) {
+        let place = self.place_of_class(process, class, gpu);
         let row = &mut self.rows[place];
         row.calls = row.calls.saturating_add(class.calls.count);
         add_declared(row, class, Cost::of(class, 1.0, false), 0.0);
@@ -183,7 +298,8 @@ impl RowBuilder {
         query: &Query,
     ) {
         let dispatches = sum(times).dispatches;
-        let shows_shares = self.grouping.split.gpu || !query.gpus.is_empty();
+        let shows_shares =
+            (self.grouping.split.gpu || !query.gpus.is_empty()) && !self.hides_shares;
         let calls_until = |done: u64| {
             (u128::from(class.calls.count) * u128::from(done) / u128::from(dispatches)) as u64
         };
@@ -329,17 +445,7 @@ impl RowBuilder {
         class: &ClassTotals,
         gpu: Option<u32>,
     ) -> usize {
-        let split = self.grouping.split;
-        let op = class.calls.within.filter(|_| self.grouping.by == By::Call);
-        let key = Key {
-            name: name.clone(),
-            op: op.map(|op| process.classes[op as usize].name.clone()),
-            shape: split.shape.then(shape),
-            role: split.role.then(|| class.role.clone()),
-            phase: split.phase.then(|| class.phase.clone()),
-            gpu: gpu.filter(|_| split.gpu),
-            worker: split.rank.then(|| process.worker.clone()),
-        };
+        let key = key(self.grouping, process, name, shape, class, gpu);
         *self.places.entry(key).or_insert_with_key(|key| {
             self.rows.push(Row {
                 key: key.clone(),
@@ -348,6 +454,63 @@ impl RowBuilder {
             self.rows.len() - 1
         })
     }
+}
+
+fn key(
+    Grouping { by, split }: Grouping,
+    process: &ProcessTotals,
+    name: &Arc<str>,
+    shape: impl FnOnce() -> Arc<str>,
+    class: &ClassTotals,
+    gpu: Option<u32>,
+) -> Key {
+    let op = class.calls.within.filter(|_| by == By::Call);
+    Key {
+        name: name.clone(),
+        op: op.map(|op| process.classes[op as usize].name.clone()),
+        shape: split.shape.then(shape),
+        role: split.role.then(|| class.role.clone()),
+        phase: split.phase.then(|| class.phase.clone()),
+        gpu: gpu.filter(|_| split.gpu),
+        worker: split.rank.then(|| process.worker.clone()),
+    }
+}
+
+/// All that tells a class from the others, but for its parent.
+fn likeness<'a>(process: &'a ProcessTotals, class: &'a ClassTotals) -> impl Eq + Hash + 'a {
+    let op = (class.calls.within).map(|op| &process.classes[op as usize].name);
+    let texts = [&class.name, &class.shape, &class.phase, &class.role];
+    (texts, op, class.layer, class.kind, class.calls.precision)
+}
+
+fn own_figures(row: &Row) -> Inclusive {
+    let allowed = allowance(row.allowed_ns(), row.allowed_time);
+    Inclusive::of(
+        &row.time,
+        [row.flops.figure(), row.memory().figure(), allowed],
+    )
+}
+
+/// The cost of a class that launched no kernel, which is that of the ops within it.
+fn declared_alone(class: &ClassTotals, roofs: Option<&Ceilings>) -> Inclusive {
+    let Cost { flops, bytes } = Cost::of(class, 1.0, false);
+    let mut allowed = AllowedTime::default();
+    if let Some(roofs) = roofs.filter(|_| class.kind == ClassKind::Op) {
+        let precision = class.calls.precision;
+        let needed = MinimumTime {
+            compute_ns: flops
+                .and_then(|it| MinimumTime::declared_compute_ns(it.value, precision, roofs)),
+            memory_ns: bytes.and_then(|it| MinimumTime::memory_ns(it.value, roofs)),
+        };
+        let are_lower_bounds = [flops, bytes].map(|it| it.is_some_and(|it| it.lower_bound));
+        allowed.add(needed, are_lower_bounds, 1.0);
+    }
+    let allowed = allowance(allowed.total_ns(), allowed);
+    Inclusive::of(&GpuTime::default(), [flops, bytes, allowed])
+}
+
+fn allowance(ns: Option<f64>, allowed: AllowedTime) -> Option<Figure> {
+    Some(Figure::declared(ns?).at_least_if(allowed.is_lower_bound))
 }
 
 impl Cost {

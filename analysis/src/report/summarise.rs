@@ -9,9 +9,10 @@ use rooftrace_format::{ClassKind, printable};
 use rooftrace_roofline::{Ceilings, Device};
 
 use super::name_limit::NameLimit;
-use super::query::{By, Query};
+use super::query::{By, Query, Split};
 use super::row_builder::RowBuilder;
 use super::summary::{GpuSummary, ProcessSummary, Summary};
+use super::tree::TreeBuilder;
 use crate::ceilings::CeilingsSource;
 use crate::error::Error;
 use crate::import::{Inputs, Run};
@@ -92,6 +93,7 @@ fn summarise_within(
             .copied()
             .map(RowBuilder::new)
             .collect(),
+        tree: Some(TreeBuilder::default()),
         limit,
         ceilings: HashMap::default(),
         source: ceilings.with_recorded(run.roofline_csv()),
@@ -99,6 +101,7 @@ fn summarise_within(
     };
     let outcome = accumulate(run, observer, &mut summariser)?;
     let (mut summary, builders) = (summariser.summary, summariser.builders);
+    summary.op_tree = summariser.tree.map(|tree| tree.finish(query));
     summary.cut = outcome.cut;
     for each in summary.processes.iter_mut().filter(|each| !each.ended) {
         each.is_running = run.is_held_open_by(&each.process);
@@ -111,6 +114,7 @@ fn summarise_within(
 struct Summariser<'a> {
     summary: Summary,
     builders: Vec<RowBuilder>,
+    tree: Option<TreeBuilder>,
     limit: &'a mut NameLimit,
     ceilings: HashMap<Device, Option<Ceilings>>,
     source: CeilingsSource,
@@ -121,6 +125,9 @@ impl ProcessSink for Summariser<'_> {
     fn process(&mut self, mut totals: ProcessTotals) -> Result<(), Error> {
         if !self.limit.admits(&mut totals, &self.summary.query) {
             self.builders.clear();
+        }
+        if self.builders.is_empty() || !totals.nesting_is_known {
+            self.tree = None;
         }
         let mut gpus = gpu_summaries(&totals, self.summary.processes.len());
         let time = add_times(&mut self.summary, &totals, &mut gpus);
@@ -135,6 +142,10 @@ impl ProcessSink for Summariser<'_> {
         let ceilings = Vec::from_iter(gpus.iter().map(roofs));
         for builder in &mut self.builders {
             builder.add(&totals, &ceilings, &summary.query);
+        }
+        if let Some(tree) = &mut self.tree {
+            let nest = RowBuilder::nest(&totals, &ceilings, Split::default(), &summary.query);
+            tree.add(&nest, &summary.query);
         }
         gpus.retain(|gpu| gpu.time.dispatches > 0);
         summary.gpus.extend(gpus);

@@ -10,6 +10,7 @@ use rooftrace_roofline::{Ceilings, Precision};
 
 use super::query::{By, Grouping, Query};
 use super::row::{Row, ratio};
+use super::tree::OpTree;
 use crate::process::activity::Activity;
 use crate::process::copies::Copies;
 use crate::process::worker::Worker;
@@ -31,6 +32,8 @@ pub struct Summary {
     pub gpus: Vec<GpuSummary>,
     /// Ranked rows, for each grouping that was asked for.
     pub(super) lists: Vec<(Grouping, Vec<Row>)>,
+    /// `None` if a trace does not tell how its ops nest.
+    pub op_tree: Option<OpTree>,
     /// The time of its dispatches.
     pub time: GpuTime,
     /// Dispatches that were launched outside every op.

@@ -54,6 +54,18 @@ const COLLECTIVE_FIELDS: &[&str] = &[
     "collective/bus_bytes_per_s",
 ];
 
+/// Only for ops.
+const INCLUSIVE_FIELDS: &[&str] = &[
+    "inclusive_dispatches",
+    "inclusive_duration_ns",
+    "inclusive_is_lower_bound",
+    "inclusive_flops",
+    "inclusive_bytes/memory",
+    "inclusive_cost_is_lower_bound",
+    "inclusive_headroom_ns",
+    "inclusive_headroom_is_upper_bound",
+];
+
 pub fn write(summary: &Summary, max_rows: usize, out: &mut dyn Write) -> io::Result<()> {
     let by = summary.by();
     let mut fields = key_fields(by == By::Call, summary.query.split);
@@ -65,6 +77,9 @@ pub fn write(summary: &Summary, max_rows: usize, out: &mut dyn Write) -> io::Res
         fields.extend(COLLECTIVE_FIELDS);
     }
     fields.push("simulated");
+    if by == By::Op {
+        fields.extend(INCLUSIVE_FIELDS);
+    }
     let rows = summary.rows(by).iter().take(max_rows).map(|row| {
         let mut row = json::row(summary, by, row);
         row.insert("simulated".into(), summary.is_simulated().into());

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use rooftrace_analysis::report::{
-    Amount, By, Copies, GpuSummary, GpuTime, Key, ProcessSummary, Row, Summary, Traffic, notes,
+    Amount, By, Copies, GpuSummary, GpuTime, Inclusive, Key, OpNode, ProcessSummary, Row, Summary,
+    Traffic, notes,
 };
 use rooftrace_roofline::{Ceilings, Figure, Level, Precision, Unit};
 use serde::ser::{Serialize, SerializeMap, Serializer};
@@ -32,6 +33,7 @@ impl Serialize for Document<'_> {
         }
         map.serialize_entry("kernels", &Rows(self, By::Kernel))?;
         map.serialize_entry("ops", &Rows(self, By::Op))?;
+        map.serialize_entry("op_tree", &op_tree(self.summary, self.max_rows))?;
         map.serialize_entry("calls", &Rows(self, By::Call))?;
         map.serialize_entry("layers", &Rows(self, By::Layer))?;
         map.end()
@@ -273,7 +275,8 @@ pub fn row(summary: &Summary, by: By, row: &Row) -> Map<String, Value> {
             if by == By::Layer { "ops" } else { "kernels" }: related,
         }),
     };
-    object([key(&row.key), shared, own])
+    let inclusive = (by == By::Op).then(|| inclusive_fields(row.inclusive.as_ref()));
+    object([key(&row.key), shared, own, inclusive.into()])
 }
 
 fn traffic(traffic: &Traffic) -> Value {
@@ -302,4 +305,38 @@ fn counted(row: &Row) -> Option<Value> {
         "write_bytes": value(write),
         "lower_bound": ([flops, read, write].iter().flatten()).any(|figure| figure.lower_bound),
     }))
+}
+
+/// `null` if a trace does not tell how its ops nest.
+fn op_tree(summary: &Summary, max_rows: usize) -> Value {
+    let node = |node: &OpNode| {
+        let own = json!({
+            "name": *node.name,
+            "depth": node.depth,
+            "parent_is_unknown": node.parent_is_unknown,
+            "calls": node.calls,
+            "dispatches": node.dispatches,
+            "duration_ns": node.duration_ns,
+        });
+        object([own, inclusive_fields(Some(&node.inclusive))])
+    };
+    let tree = summary.op_tree.as_ref().map(|tree| tree.longest(max_rows));
+    tree.map(|tree| Value::from_iter(tree.nodes.iter().map(node)))
+        .into()
+}
+
+fn inclusive_fields(inclusive: Option<&Inclusive>) -> Value {
+    let costs = [Inclusive::flops, Inclusive::bytes].map(|cost| inclusive.and_then(cost));
+    let [flops, bytes] = costs.map(|figure| whole(figure.map(|figure| figure.value)));
+    json!({
+        "inclusive_dispatches": inclusive.map(|it| it.dispatches),
+        "inclusive_duration_ns": inclusive.map(|it| it.duration_ns),
+        "inclusive_is_lower_bound": inclusive.is_some_and(|it| it.is_lower_bound),
+        "inclusive_flops": flops,
+        "inclusive_bytes": {"memory": bytes},
+        "inclusive_cost_is_lower_bound": costs.iter().flatten().any(|it| it.lower_bound),
+        "inclusive_roof_ns": whole(inclusive.and_then(Inclusive::allowed_ns)),
+        "inclusive_headroom_ns": whole(inclusive.and_then(Inclusive::headroom_ns)),
+        "inclusive_headroom_is_upper_bound": inclusive.is_some_and(Inclusive::headroom_is_upper_bound),
+    })
 }

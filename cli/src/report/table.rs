@@ -27,6 +27,13 @@ pub fn write(summary: &Summary, layout: Layout, out: &mut dyn Write) -> io::Resu
     write_heading(summary, out)?;
     write_rows(summary, layout, out)?;
     if !layout.short {
+        super::tree::write_table(
+            summary,
+            layout.max_rows,
+            layout.width,
+            layout.full_names,
+            out,
+        )?;
         super::windows::write_table(summary, out)?;
         write_phases(summary, out)?;
         write_gpus(summary, out)?;
@@ -114,6 +121,8 @@ fn write_rows(summary: &Summary, layout: Layout, out: &mut dyn Write) -> io::Res
         // An op may be idle in one phase and busy in another.
         let busy = shown.iter().chain(hidden).map(|row| &row.key.name);
         let mut named: foldhash::HashSet<_> = busy.collect();
+        let outer = summary.op_tree.iter().flat_map(|tree| &tree.nodes);
+        named.extend(outer.map(|node| &node.name).filter(|_| by == By::Op));
         let names = idle.iter().map(|row| &row.key.name);
         let names: Vec<_> = names.filter(|&name| named.insert(name)).collect();
         if !names.is_empty() {

@@ -4,14 +4,14 @@ use rusqlite::Connection;
 
 use crate::support::*;
 
-fn database(folder: &Folder, name: &str, statements: &str) {
+pub fn database(folder: &Folder, name: &str, statements: &str) {
     let database = Connection::open(folder.path(name)).unwrap();
     database.execute_batch(statements).unwrap();
 }
 
 /// Process 10 launches `gemm` within the range `ffn`, and then replays a graph of two kernels.
 /// Process 11 makes a copy and meets a barrier.
-const RPD: &str = "
+pub const RPD: &str = "
     CREATE TABLE rocpd_string (id INTEGER PRIMARY KEY, string);
     CREATE TABLE rocpd_api (id INTEGER PRIMARY KEY, pid, tid, start, end, apiName_id, args_id);
     CREATE TABLE rocpd_op (id INTEGER PRIMARY KEY, gpuId, queueId, start, end, description_id, opType_id);

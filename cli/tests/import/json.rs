@@ -18,7 +18,7 @@ fn dispatch(id: u64, correlation: u64, start_ns: u64) -> Value {
 }
 
 /// Two dispatches of 100 and 200 ns, and a copy. The range `ffn` holds the first and the copy.
-fn process(pid: u32) -> Value {
+pub fn process(pid: u32) -> Value {
     let mut copy = timed(2, 1500, 1600);
     copy["src_agent_id"] = json!({"handle": 500});
     copy["dst_agent_id"] = json!({"handle": 501});
@@ -44,7 +44,7 @@ fn process(pid: u32) -> Value {
     })
 }
 
-fn file(processes: &[Value]) -> String {
+pub fn file(processes: &[Value]) -> String {
     json!({"rocprofiler-sdk-tool": processes}).to_string()
 }
 

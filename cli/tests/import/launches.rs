@@ -53,7 +53,10 @@ impl Timeline {
     /// How much work has an eager launch, a graph's, and none.
     fn counts(&self) -> [usize; 3] {
         [Some(false), Some(true), None].map(|is_graph| {
-            let calls = self.work.iter().map(|(.., call)| call.map(|it| it.is_graph));
+            let calls = self
+                .work
+                .iter()
+                .map(|(.., call)| call.map(|it| it.is_graph));
             calls.filter(|&it| it == is_graph).count()
         })
     }
@@ -164,7 +167,12 @@ fn exports_keep_the_launches_and_a_database_also_the_calls_and_the_nesting() {
     let [before, after] = [&trace, "db"].map(|path| {
         let report = folder.report(&[path]);
         let figures = |row: &serde_json::Value| {
-            json!([row["name"], row["calls"], row["inclusive_duration_ns"], row["depth"]])
+            json!([
+                row["name"],
+                row["calls"],
+                row["inclusive_duration_ns"],
+                row["depth"]
+            ])
         };
         let mut ops = Vec::from_iter(rows(&report, "ops").into_values().map(figures));
         ops.extend(report["op_tree"].as_array().unwrap().iter().map(figures));

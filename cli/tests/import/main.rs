@@ -7,6 +7,7 @@ mod export;
 mod faults;
 mod folders;
 mod json;
+mod launches;
 mod merge;
 mod pytorch;
 mod range_names;

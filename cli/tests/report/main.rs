@@ -8,6 +8,7 @@ mod diff;
 mod extremes;
 mod formats;
 mod headroom;
+mod inclusive;
 mod page;
 mod ranks;
 mod recording;

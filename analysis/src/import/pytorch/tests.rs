@@ -368,6 +368,57 @@ fn a_replay_gets_the_operators_of_its_capture_wherever_that_is() {
     assert_eq!(found, REPLAYED_OPS);
 }
 
+/// Each node as `depth name inclusive-microseconds`, with a `?` for an unknown parent.
+fn tree(trace: &Sample) -> Vec<String> {
+    let nodes = trace.summary().op_tree.unwrap().nodes.into_iter();
+    Vec::from_iter(nodes.map(|node| {
+        let mark = if node.parent_is_unknown { "?" } else { "" };
+        let inclusive_us = node.inclusive.duration_ns / 1000;
+        format!("{}{mark} {} {inclusive_us}", node.depth, node.name)
+    }))
+}
+
+#[test]
+fn replayed_operators_nest_as_in_their_capture_within_the_op_that_launched_the_graph() {
+    let mut trace = two_replays();
+    trace.capture(0, 2);
+    let expected = [
+        "0 step[DECODE] 14",
+        "1 aten::bmm 8",
+        "1 aiter::rms_norm 4",
+        "1 aten::linear 2",
+        "2 aten::mm 2",
+    ];
+    assert_eq!(tree(&trace), expected);
+    let step = trace.summary().op_tree.unwrap().nodes.remove(0);
+    assert_eq!(step.inclusive.flops().unwrap().value, 72.0 + 128.0 + 256.0);
+}
+
+#[test]
+fn like_operators_on_parallel_branches_have_no_known_parent() {
+    let trace = sample(|it| {
+        it.call("hipStreamBeginCapture", 1, "");
+        for (at, branch, kernel) in [
+            (10, "left", "relu"),
+            (30, "right", "relu"),
+            (50, "last", "end"),
+        ] {
+            it.event("user_annotation", branch, [at, 10], json!({}));
+            it.op("aten::relu", [at + 1, 5], json!([[8]]));
+            it.call("hipLaunchKernel", at + 2, kernel);
+        }
+        it.call("hipStreamEndCapture", 80, "");
+        it.replay(200, &["end", "relu", "relu"]);
+    });
+    let expected = [
+        "0? aten::relu 6",
+        "0 step[DECODE] 1",
+        "1 last 1",
+        "2 aten::relu 1",
+    ];
+    assert_eq!(tree(&trace), expected);
+}
+
 #[test]
 fn a_replay_that_its_capture_does_not_fit_is_unattributed() {
     for (kernels, unknown) in [

@@ -3,7 +3,7 @@
 //! A parent is known by its name alone. So where a split gives an op several rows, and the work
 //! below it could be that of any of them, those rows have no inclusive figures.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -22,7 +22,7 @@ pub struct InclusiveRows {
 }
 
 impl InclusiveRows {
-    /// `key_of` gives the row of a class, without its GPU.
+    /// `key_of_class` gives the row of a class, without its GPU.
     pub fn add(
         &mut self,
         process: &ProcessTotals,
@@ -31,7 +31,6 @@ impl InclusiveRows {
         query: &Query,
         key_of_class: impl Fn(u32) -> Key,
     ) {
-        let is_kept = |cell: &Cell| cell.is_kept_by(query);
         let key_of = |part: &Part| key_of_class(part.class);
         if !process.nesting_is_known {
             let parts = nest.nodes.iter().flat_map(|node| &node.parts);
@@ -42,21 +41,10 @@ impl InclusiveRows {
         // For each cell of each node with work below it, the row that has it.
         let mut owners = Vec::<Vec<Option<Key>>>::new();
         for (place, node) in nest.nodes.iter().enumerate() {
-            let mut own_owners = Vec::new();
-            if node.has_work_below {
-                let rows = BTreeSet::from_iter(node.parts.iter().map(key_of));
-                for (cell, _) in &node.whole {
-                    own_owners.push(match rows.is_empty() {
-                        _ if !is_kept(cell) => None,
-                        // No call of it ended here, but its name may have a row from elsewhere.
-                        true => Some(Key {
-                            phase: split.phase.then(|| cell.phase.clone()),
-                            ..key_of_class(node.class)
-                        }),
-                        false => self.owner(&rows, cell),
-                    });
-                }
-            }
+            let own_owners = match node.has_work_below {
+                true => self.owners(node, split, query, &key_of_class),
+                false => Vec::new(),
+            };
             let namesakes = nest.around(place);
             let namesakes =
                 Vec::from_iter(namesakes.filter(|&it| nest.nodes[it].name == node.name));
@@ -77,7 +65,7 @@ impl InclusiveRows {
                     owner.iter().for_each(|key| add(key.clone(), cell, whole));
                 }
             } else {
-                for part in node.parts.iter().filter(|part| is_kept(&part.cell)) {
+                for part in node.parts.iter().filter(|part| part.cell.is_kept_by(query)) {
                     add(key_of(part), &part.cell, &part.own.without_idle_allowance());
                 }
             }
@@ -85,18 +73,40 @@ impl InclusiveRows {
         }
     }
 
-    /// Which of an op's rows has a cell: the one with its phase, or else the only one.
-    fn owner(&mut self, rows: &BTreeSet<Key>, cell: &Cell) -> Option<Key> {
-        let is_in_phase = |key: &&Key| key.phase.as_ref() == Some(&cell.phase);
-        let mut candidates = Vec::from_iter(rows.iter().filter(is_in_phase));
-        if candidates.is_empty() {
-            candidates.extend(rows);
+    /// Which of an op's rows has each of its cells: the one with its phase, or else the only one.
+    fn owners(
+        &mut self,
+        node: &Node,
+        split: Split,
+        query: &Query,
+        key_of_class: impl Fn(u32) -> Key,
+    ) -> Vec<Option<Key>> {
+        // By phase, and all of them under `None`.
+        let mut rows = HashMap::<Option<Arc<str>>, HashSet<Key>>::default();
+        for key in node.parts.iter().map(|part| key_of_class(part.class)) {
+            rows.entry(None).or_default().insert(key.clone());
+            rows.entry(key.phase.clone()).or_default().insert(key);
         }
-        if let [only] = candidates[..] {
-            return Some(only.clone());
-        }
-        self.unknown.extend(candidates.into_iter().cloned());
-        None
+        let owner = |(cell, _): &(Cell, _)| {
+            if !cell.is_kept_by(query) {
+                return None;
+            }
+            let phase = split.phase.then(|| cell.phase.clone());
+            let choice = phase.clone().filter(|_| rows.contains_key(&phase));
+            match rows.get_mut(&choice) {
+                // No call of it ended here, but its name may have a row from elsewhere.
+                None => Some(Key {
+                    phase,
+                    ..key_of_class(node.class)
+                }),
+                Some(rows) if rows.len() == 1 => rows.iter().next().cloned(),
+                Some(rows) => {
+                    self.unknown.extend(std::mem::take(rows));
+                    None
+                }
+            }
+        };
+        node.whole.iter().map(owner).collect()
     }
 
     /// An op that launched nothing itself has one row for all GPUs.

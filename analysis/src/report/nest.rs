@@ -1,6 +1,6 @@
 //! How the ops of one process nest, by their names, and what each holds.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -63,7 +63,10 @@ impl Nest {
         let (mut nodes, node_of_class) = nodes(process);
         for part in parts {
             if let Some(node) = node_of_class[part.class as usize] {
-                nodes[node].parts.push(part);
+                // Most nodes have one part, and there may be very many of them.
+                let parts = &mut nodes[node].parts;
+                parts.reserve_exact(usize::from(parts.is_empty()));
+                parts.push(part);
             }
         }
         for place in (0..nodes.len()).rev() {
@@ -120,76 +123,81 @@ fn nodes(process: &ProcessTotals) -> (Vec<Node>, Vec<Option<usize>>) {
 }
 
 /// What a node has in one cell.
+#[derive(Default)]
 struct Sides {
-    cell: Cell,
     own: Inclusive,
     below: Inclusive,
+    /// For FLOPs and for bytes: whether each of its classes declared them.
+    declarations: [Declarations; 2],
+}
+
+#[derive(Clone, Copy, Default)]
+struct Declarations {
+    by_some: bool,
+    not_by_all: bool,
+}
+
+impl Declarations {
+    fn with(self, more: Self) -> Self {
+        Self {
+            by_some: self.by_some || more.by_some,
+            not_by_all: self.not_by_all || more.not_by_all,
+        }
+    }
 }
 
 impl Node {
     /// Until now, `whole` has only what lies below.
     fn add_own_parts(&mut self, process: &ProcessTotals, shows_shares: bool) {
         self.has_work_below = !self.whole.is_empty();
-        let nothing = Inclusive::default();
-        let below = (self.whole.drain(..)).map(|(cell, below)| (cell, nothing, below));
-        let own = (self.parts.iter()).map(|part| (part.cell.clone(), part.own, nothing));
-        let sides = |(cell, own, below)| Sides { cell, own, below };
-        let mut cells = Vec::from_iter(own.chain(below).map(sides));
-        cells.sort_by(|a, b| a.cell.cmp(&b.cell));
-        cells.dedup_by(|later, kept| {
-            let is_same = later.cell == kept.cell;
-            if is_same {
-                kept.own.merge(&later.own);
-                kept.below.merge(&later.below);
+        let mut cells = BTreeMap::<Cell, Sides>::new();
+        for (cell, below) in std::mem::take(&mut self.whole) {
+            cells.entry(cell).or_default().below.merge(&below);
+        }
+        for part in &self.parts {
+            let class = &process.classes[part.class as usize];
+            let sides = cells.entry(part.cell.clone()).or_default();
+            sides.own.merge(&part.own);
+            let amounts = [class.calls.flops, class.calls.bytes];
+            for (declarations, amount) in sides.declarations.iter_mut().zip(amounts) {
+                // An inferred cost is only that of the call's own kernels.
+                let is_declared = class.kind == ClassKind::Op && amount.total().is_some();
+                declarations.by_some |= is_declared;
+                declarations.not_by_all |= !is_declared;
             }
-            is_same
-        });
+        }
         // The calls of an op with one phase hold all that is below it, in whichever phase that is.
-        let phases = BTreeSet::from_iter(self.parts.iter().map(|part| &part.cell.phase));
-        let is_alike = |a: &Cell, b: &Cell| phases.len() == 1 || a.phase == b.phase;
-        for group in cells.chunk_by_mut(|a, b| is_alike(&a.cell, &b.cell)) {
+        let has_one_phase = (self.parts.windows(2)).all(|it| it[0].cell.phase == it[1].cell.phase);
+        let mut cells = Vec::from_iter(cells);
+        for group in cells.chunk_by_mut(|a, b| has_one_phase || a.0.phase == b.0.phase) {
+            let mut group = Vec::from_iter(group.iter_mut().map(|(_, sides)| sides));
             if group.iter().all(|sides| sides.below.dispatches == 0) {
                 for sides in group {
                     sides.own = sides.own.without_idle_allowance();
                 }
                 continue;
             }
-            let parts = (self.parts.iter()).filter(|part| is_alike(&part.cell, &group[0].cell));
-            let [flops, bytes] = declarations(process, parts);
-            let allowed = (flops.into_iter().chain(bytes)).reduce(|a, b| a && b);
-            for (cost, by_every_call) in [flops, bytes, allowed].into_iter().enumerate() {
-                if let Some(by_every_call) = by_every_call {
-                    keep_larger_side(group, cost, by_every_call, shows_shares);
+            let [flops, bytes] = [0, 1].map(|cost| {
+                let of_cells = group.iter().map(|sides| sides.declarations[cost]);
+                of_cells.fold(Declarations::default(), Declarations::with)
+            });
+            for (cost, declarations) in [flops, bytes, flops.with(bytes)].into_iter().enumerate() {
+                if declarations.by_some {
+                    keep_larger_side(&mut group, cost, declarations.not_by_all, shows_shares);
                 }
             }
         }
-        self.whole.extend(cells.into_iter().map(|mut sides| {
-            sides.own.merge(&sides.below);
-            (sides.cell, sides.own)
-        }));
+        self.whole.reserve_exact(cells.len());
+        self.whole
+            .extend(cells.into_iter().map(|(cell, mut sides)| {
+                sides.own.merge(&sides.below);
+                (cell, sides.own)
+            }));
     }
-}
-
-/// For FLOPs and for bytes: whether every class declared them, or `None` if none did. An inferred
-/// cost is no declaration, as it is only that of the call's own kernels.
-fn declarations<'a>(
-    process: &ProcessTotals,
-    parts: impl Iterator<Item = &'a Part>,
-) -> [Option<bool>; 2] {
-    let (mut by_any, mut by_all) = ([false; 2], [true; 2]);
-    for part in parts {
-        let class = &process.classes[part.class as usize];
-        for (place, amount) in [class.calls.flops, class.calls.bytes].iter().enumerate() {
-            let is_declared = class.kind == ClassKind::Op && amount.total().is_some();
-            by_any[place] |= is_declared;
-            by_all[place] &= is_declared;
-        }
-    }
-    [0, 1].map(|place| by_any[place].then_some(by_all[place]))
 }
 
 /// A declared cost covers the ops within, so it and theirs are never added up.
-fn keep_larger_side(group: &mut [Sides], cost: usize, by_every_call: bool, shows_shares: bool) {
+fn keep_larger_side(group: &mut [&mut Sides], cost: usize, is_in_part: bool, shows_shares: bool) {
     let (mut own, mut below) = (Inclusive::default(), Inclusive::default());
     for sides in &*group {
         own.merge(&sides.own);
@@ -209,7 +217,7 @@ fn keep_larger_side(group: &mut [Sides], cost: usize, by_every_call: bool, shows
                 if shows_shares && share < 1.0 {
                     figure.basis = Basis::Estimated;
                 }
-                sides.own.costs[cost].add(Some(figure.at_least_if(!by_every_call)));
+                sides.own.costs[cost].add(Some(figure.at_least_if(is_in_part)));
                 sides.below.costs[cost] = Sum::default();
             }
             // Its own kernels did some work, but how much of what it declared is not known.

@@ -33,6 +33,7 @@ pub mod merge;
 mod observer;
 mod process;
 pub mod report;
+mod timeline;
 pub mod units;
 mod windows;
 

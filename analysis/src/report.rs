@@ -1,10 +1,18 @@
 //! Ranks the ops and kernels of a run by the GPU time that their roofs leave to win.
 
+mod communication;
 mod coverage;
 mod inclusive;
 mod inclusive_rows;
-mod name_limit;
 mod nest;
+mod explainer;
+mod findings;
+mod fix;
+mod fixes;
+mod idle;
+mod idle_notes;
+mod name_limit;
+mod naming;
 pub mod notes;
 mod pytorch_advice;
 mod query;
@@ -12,16 +20,27 @@ mod ranks;
 mod row;
 mod row_builder;
 mod shapes;
+mod sensors;
+mod spans;
+mod steps;
 mod summarise;
 mod summary;
 mod traffic;
 mod tree;
 
 pub use inclusive::Inclusive;
+pub use communication::{Awaited, Communication};
+pub use findings::{Finding, findings};
+pub use fix::{Fix, Hidden, Roof, Subject};
+pub use idle::{Gaps, Idle};
+pub use idle_notes::about_unknown_idle_time;
+pub use naming::Cause;
 pub use query::{By, Grouping, Query, Split};
 pub use rooftrace_format::totals::GpuTime;
 pub use row::{AllowedTime, Amount, Counted, Key, Resources, Row, Slowest};
 pub use shapes::{Shapes, describe_launch};
+pub use sensors::Sensors;
+pub use steps::{Difference, FoundBy, Part, Phase, Step, Steps};
 pub(crate) use summarise::{check_filters, summarise_unchecked};
 pub use summarise::{summarise, summarise_path, summarise_top};
 pub use summary::{GpuSummary, ProcessSummary, Summary};

@@ -80,6 +80,15 @@ pub fn some_of(names: impl IntoIterator<Item = String>) -> String {
     }
 }
 
+/// Cuts a name that would crowd a sentence.
+pub fn elide(name: &str) -> String {
+    const MAX_CHARACTERS: usize = 60;
+    match name.char_indices().nth(MAX_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.into(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

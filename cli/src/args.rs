@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ValueEnum;
+use rooftrace::internal::parse_duration;
 use rooftrace_analysis::Observer;
 use rooftrace_analysis::import::{Inputs, Run};
 use rooftrace_analysis::report::{By, Query, Split};
@@ -53,6 +54,8 @@ enum List {
     Call,
     /// Those calls, summed for each layer of a ggml model
     Layer,
+    /// Each step, such as one token
+    Step,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -91,6 +94,41 @@ pub struct QueryArgs {
     /// Keep the work of these GPUs, by their numbers in the report
     #[arg(long = "gpu", value_name = "N,...", value_delimiter = ',')]
     gpus: Vec<u32>,
+
+    /// Keep the work launched from this time after the recording began, such as 2s or 500ms
+    #[arg(long, value_name = "TIME", value_parser = nanoseconds)]
+    from: Option<u64>,
+
+    /// Keep the work launched before this time
+    #[arg(long, value_name = "TIME", value_parser = nanoseconds)]
+    to: Option<u64>,
+
+    /// Keep the work of these steps, counted from 1: 10..50, 10.., ..50 or 7
+    #[arg(long, value_name = "A..B", value_parser = step_numbers)]
+    steps: Option<(u64, u64)>,
+
+    /// The range around each step, or a kernel that ends each [default: found by itself]
+    #[arg(long, value_name = "NAME")]
+    step_name: Option<String>,
+}
+
+fn nanoseconds(text: &str) -> Result<u64, &'static str> {
+    let duration = parse_duration(text).ok_or("give a time such as 500ms, 30s or 5m")?;
+    Ok(duration.as_nanos() as u64)
+}
+
+fn step_numbers(text: &str) -> Result<(u64, u64), &'static str> {
+    let mut halves = ["..", "-", ":"].iter().filter_map(|it| text.split_once(it));
+    let (first, last) = halves.next().unwrap_or((text, text));
+    let number = |half: &str, open: u64| match half {
+        "" => text
+            .contains(|it: char| it.is_ascii_digit())
+            .then_some(open),
+        _ => half.parse().ok(),
+    };
+    let numbers = number(first, 1).zip(number(last, u64::MAX));
+    (numbers.filter(|&(first, last)| (1..=last).contains(&first)))
+        .ok_or("give the first step and the last, counted from 1: 10..50, 10.., ..50 or 7")
 }
 
 impl QueryArgs {
@@ -103,15 +141,24 @@ impl QueryArgs {
         self
     }
 
-    pub fn into_query(self) -> Query {
+    pub fn into_query(self) -> Result<Query> {
+        if self.to.is_some_and(|to| to <= self.from.unwrap_or(0)) {
+            bail!("--to must be later than --from; both count from the start of the recording");
+        }
         let has = |facet| self.split.contains(&facet);
-        Query {
-            by: self.by.map(|list| match list {
-                List::Kernel => By::Kernel,
-                List::Op => By::Op,
-                List::Call => By::Call,
-                List::Layer => By::Layer,
+        Ok(Query {
+            by: self.by.and_then(|list| match list {
+                List::Kernel => Some(By::Kernel),
+                List::Op => Some(By::Op),
+                List::Call => Some(By::Call),
+                List::Layer => Some(By::Layer),
+                List::Step => None,
             }),
+            lists_steps: matches!(self.by, Some(List::Step)),
+            from_ns: self.from,
+            to_ns: self.to,
+            steps: self.steps,
+            step_name: self.step_name,
             split: Split {
                 shape: has(Facet::Shape),
                 role: has(Facet::Role),
@@ -124,7 +171,7 @@ impl QueryArgs {
             names: self.names,
             phases: self.phases,
             gpus: self.gpus,
-        }
+        })
     }
 }
 

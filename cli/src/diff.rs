@@ -115,7 +115,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let files: Vec<_> = before.iter().chain(&after).flat_map(Run::files).collect();
     let mut out = Output::create(args.output.as_deref().unwrap_or(Path::new("-")), &files)?;
 
-    let query = args.query.into_query();
+    let query = args.query.into_query()?;
     let before = Side::read("A", &args.before, &before, &query, &terminal)?;
     let after = Side::read("B", &args.after, &after, &query, &terminal)?;
     let measure = match args.per_call {

@@ -14,6 +14,8 @@ mod scope;
 mod svg;
 pub mod table;
 mod tree;
+mod timeline;
+mod timeline_json;
 mod windows;
 
 use std::io::{IsTerminal, Write};
@@ -35,7 +37,7 @@ const TABLE_ROWS: usize = 30;
 const PAGE_ROWS: usize = 500;
 const SHORT_ROWS: usize = 12;
 
-/// Rank ops and kernels by the GPU time that their roofs leave to win
+/// Say what to fix first, and rank ops and kernels by the GPU time that their roofs leave to win
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("split", |split| split.help(SPLIT_HELP)))]
@@ -76,6 +78,7 @@ const EXAMPLES: &str = "Examples:
   rooftrace report rooftrace-out
   rooftrace report rooftrace-out -o report.html
   rooftrace report rooftrace-out --phase decode --split shape
+  rooftrace report rooftrace-out --steps 10..
   rooftrace report rocprof-output --by kernel --name gemm --format json";
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -113,7 +116,10 @@ pub fn main(args: Args) -> Result<ExitCode> {
         }
         Format::Json | Format::Csv => args.query,
     };
-    let mut query = query.into_query();
+    let mut query = query.into_query()?;
+    if query.lists_steps && matches!(format, Format::Html | Format::Svg | Format::Pdf) {
+        bail!("--by step lists steps as a table, json or csv; give one of those to --format");
+    }
     if format == Format::Html {
         query.more_groupings = scope::groupings(query.split);
         query.lists_shapes = true;
@@ -164,7 +170,7 @@ pub fn print_short(paths: &[PathBuf], out: &mut dyn Write) -> Result<Totals> {
     let run = Inputs::new(paths).select(&terminal)?;
     let query = QueryArgs::default().split_by_phase_by_default();
     let ceilings = ceilings_of_environment();
-    let mut summary = summarise_top(&run, &query.into_query(), &ceilings, SHORT_ROWS, &terminal)?;
+    let mut summary = summarise_top(&run, &query.into_query()?, &ceilings, SHORT_ROWS, &terminal)?;
     summary.is_part_of_run = true;
     let totals = Totals {
         dispatches: summary.time.dispatches + summary.warm_up_dispatches,

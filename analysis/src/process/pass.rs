@@ -10,6 +10,15 @@ use crate::import::run::{ReadOutcome, Run};
 use crate::observer::Observer;
 
 pub trait ProcessSink {
+    /// A process begins.
+    fn begin(&mut self) {}
+
+    /// Hands `add` what the totals should have of an event.
+    #[inline(always)]
+    fn select(&mut self, event: Event<'_>, mut add: impl FnMut(Event<'_>)) {
+        add(event)
+    }
+
     /// Sees an event of the current process, after it was added to `totals`.
     #[inline]
     fn event(&mut self, _event: Event<'_>, _totals: &Totals) {}
@@ -38,11 +47,12 @@ pub fn accumulate(
             (Event::Process(process), _) => {
                 finish(&mut current, false, &mut wanted, sink)?;
                 current = Some(Accumulator::new(process.clone()));
+                sink.begin();
             }
             (_, None) => return Err(Error::input("an event comes outside any process")),
             (Event::End, _) => finish(&mut current, true, &mut wanted, sink)?,
             (_, Some(accumulator)) => {
-                accumulator.add(event, &mut texts);
+                sink.select(event, |event| accumulator.add(event, &mut texts));
                 sink.event(event, accumulator.totals());
             }
         }

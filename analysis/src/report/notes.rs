@@ -144,6 +144,7 @@ pub fn notes(summary: &Summary) -> Vec<String> {
                 .into(),
         );
     }
+    notes.extend(super::idle_notes::notes(summary));
     notes.extend(missing_streams(summary));
     notes.extend(unseen_captures(summary));
     notes.extend(unseen_ggml(summary));

@@ -1,5 +1,7 @@
 //! What a report is asked: which dispatches to look at, and how to group them into rows.
 
+use crate::timeline::definitions::Wanted;
+
 /// What a row stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum By {
@@ -84,6 +86,16 @@ pub struct Query {
     pub phases: Vec<String>,
     /// Keeps the work of these GPUs, by their ordinals.
     pub gpus: Vec<u32>,
+    /// Keeps the work launched from this time, counted from the start of each process's recording.
+    pub from_ns: Option<u64>,
+    /// Keeps the work launched before this time.
+    pub to_ns: Option<u64>,
+    /// Keeps the work of the steps from the first number to the second.
+    pub steps: Option<(u64, u64)>,
+    /// The range around each step, or a kernel that ends each. By default steps are sought.
+    pub step_name: Option<String>,
+    /// Fills [`Steps::list`](super::Steps::list), whose memory grows with the run.
+    pub lists_steps: bool,
 }
 
 impl Query {
@@ -104,8 +116,29 @@ impl Query {
         let names = self.names.iter().map(|name| format!("--name {name}"));
         let phases = self.phases.iter().map(|phase| format!("--phase {phase}"));
         let gpus = self.gpus.iter().map(|gpu| format!("--gpu {gpu}"));
-        let all: Vec<_> = names.chain(phases).chain(gpus).collect();
-        all.join(" ")
+        let all = names.chain(phases).chain(gpus).chain(self.time_filters());
+        Vec::from_iter(all).join(" ")
+    }
+
+    pub(super) fn time_filters(&self) -> Vec<String> {
+        let seconds = |flag, ns: Option<u64>| Some(format!("{flag} {}s", ns? as f64 / 1e9));
+        let steps = self.steps.map(|steps| match steps {
+            (first, u64::MAX) => format!("--steps {first}.."),
+            (first, last) if first == last => format!("--steps {first}"),
+            (first, last) => format!("--steps {first}..{last}"),
+        });
+        let times = [seconds("--from", self.from_ns), seconds("--to", self.to_ns)];
+        times.into_iter().chain([steps]).flatten().collect()
+    }
+
+    pub(super) fn wanted(&self) -> Wanted {
+        Wanted {
+            phases: self.phases.clone(),
+            gpus: self.gpus.clone(),
+            step_name: self.step_name.clone(),
+            lists_steps: self.lists_steps,
+            step_numbers: None,
+        }
     }
 }
 

@@ -5,14 +5,17 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use rooftrace_format::totals::{GpuTime, OTHER_SHAPES};
-use rooftrace_format::{ClassKind, printable};
+use rooftrace_format::{ClassKind, Event, printable};
 use rooftrace_roofline::{Ceilings, Device};
 
+use super::explainer::Explainer;
 use super::name_limit::NameLimit;
 use super::query::{By, Query, Split};
 use super::row_builder::RowBuilder;
+use super::sensors::Sensors;
 use super::summary::{GpuSummary, ProcessSummary, Summary};
 use super::tree::TreeBuilder;
+use super::{fixes, spans};
 use crate::ceilings::CeilingsSource;
 use crate::error::Error;
 use crate::import::{Inputs, Run};
@@ -78,8 +81,12 @@ fn summarise_within(
     limit: &mut NameLimit,
     observer: &dyn Observer,
 ) -> Result<Summary, Error> {
-    let own = query.split.groupings();
-    let more = (query.more_groupings.iter()).filter(|grouping| !own.contains(grouping));
+    let mut groupings = query.split.groupings().to_vec();
+    for &more in query.more_groupings.iter().chain(&fixes::GROUPINGS) {
+        if !groupings.contains(&more) {
+            groupings.push(more);
+        }
+    }
     let mut summariser = Summariser {
         summary: Summary {
             run: run.name().to_owned(),
@@ -87,13 +94,10 @@ fn summarise_within(
             query: query.clone(),
             ..Summary::default()
         },
-        builders: own
-            .iter()
-            .chain(more)
-            .copied()
-            .map(RowBuilder::new)
-            .collect(),
+        
         tree: Some(TreeBuilder::default()),
+        builders: groupings.into_iter().map(RowBuilder::new).collect(),
+        explainer: Explainer::new(query, spans::survey(run, query, observer)?),
         limit,
         ceilings: HashMap::default(),
         source: ceilings.with_recorded(run.roofline_csv()),
@@ -108,6 +112,7 @@ fn summarise_within(
     }
     summary.costs_were_shared = builders.iter().any(|builder| builder.shared_a_cost);
     summary.lists = Vec::from_iter(builders.into_iter().map(|builder| builder.ranked(query)));
+    summariser.explainer.finish(&mut summary);
     Ok(summary)
 }
 
@@ -115,6 +120,7 @@ struct Summariser<'a> {
     summary: Summary,
     builders: Vec<RowBuilder>,
     tree: Option<TreeBuilder>,
+    explainer: Explainer,
     limit: &'a mut NameLimit,
     ceilings: HashMap<Device, Option<Ceilings>>,
     source: CeilingsSource,
@@ -122,6 +128,15 @@ struct Summariser<'a> {
 }
 
 impl ProcessSink for Summariser<'_> {
+    fn begin(&mut self) {
+        self.explainer.begin_process();
+    }
+
+    #[inline(always)]
+    fn select(&mut self, event: Event<'_>, add: impl FnMut(Event<'_>)) {
+        self.explainer.pass(event, add);
+    }
+
     fn process(&mut self, mut totals: ProcessTotals) -> Result<(), Error> {
         if !self.limit.admits(&mut totals, &self.summary.query) {
             self.builders.clear();
@@ -131,6 +146,7 @@ impl ProcessSink for Summariser<'_> {
         }
         let mut gpus = gpu_summaries(&totals, self.summary.processes.len());
         let time = add_times(&mut self.summary, &totals, &mut gpus);
+        (self.explainer).end_process(&totals, self.summary.processes.len(), &mut gpus);
         // A GPU that did nothing needs no roofs, and a file of ceilings need not describe it.
         for gpu in gpus.iter_mut().filter(|gpu| gpu.time.dispatches > 0) {
             gpu.ceilings = self.ceilings_of(gpu.gpu.device())?;
@@ -190,6 +206,7 @@ fn gpu_summaries(totals: &ProcessTotals, process: usize) -> Vec<GpuSummary> {
         time: GpuTime::default(),
         phases: Default::default(),
         activity: each.activity.clone(),
+        sensors: Sensors::default(),
         health: counters.health,
         lacks_formulas: counters.lacks_formulas,
         precisions_without_roof: BTreeSet::new(),
@@ -260,7 +277,18 @@ fn add_warning(warnings: &mut Vec<String>, text: String) {
 
 /// A mistyped filter must not pass for a run in which nothing happened.
 pub fn check_filters(summaries: &[&Summary]) -> Result<(), Error> {
-    unmatched_filter(summaries).map_or(Ok(()), |why| Err(Error::NoMatch(why)))
+    if let Some(why) = unmatched_filter(summaries) {
+        return Err(Error::NoMatch(why));
+    }
+    match summaries.first().map(|first| &first.query) {
+        Some(query)
+            if (query.lists_steps || query.step_name.is_some())
+                && summaries.iter().all(|each| each.steps.is_none()) =>
+        {
+            Err(spans::no_steps(query))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn unmatched_filter(summaries: &[&Summary]) -> Option<String> {

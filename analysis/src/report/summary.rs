@@ -8,9 +8,14 @@ use rooftrace_format::{CopyDirection, Gpu, InFlight, Loss, Process, Unattributed
 use rooftrace_roofline::counters::Health;
 use rooftrace_roofline::{Ceilings, Precision};
 
+use super::communication::Communication;
+use super::fix::Fix;
+use super::idle::Idle;
 use super::query::{By, Grouping, Query};
 use super::row::{Row, ratio};
 use super::tree::OpTree;
+use super::sensors::Sensors;
+use super::steps::Steps;
 use crate::process::activity::Activity;
 use crate::process::copies::Copies;
 use crate::process::worker::Worker;
@@ -45,6 +50,17 @@ pub struct Summary {
     /// Work outside every phase is under the empty name.
     pub phases: BTreeMap<Arc<str>, GpuTime>,
     pub copies: BTreeMap<CopyDirection, Copies>,
+    pub idle: Idle,
+    /// `None` if none were found.
+    pub steps: Option<Steps>,
+    /// The changes with the most to win first. They are of the same process as the steps.
+    pub fixes: Vec<Fix>,
+    /// `None` if no collective ran.
+    pub communication: Option<Communication>,
+    /// The host's stacks were sampled.
+    pub has_stack_samples: bool,
+    /// A span of time was asked for, and some calls have no time.
+    pub(super) calls_were_matched_by_order: bool,
     /// Dispatches that were launched before a reset. No other figure includes them.
     pub warm_up_dispatches: u64,
     /// Dispatches that came when no more launch shapes could be told apart.
@@ -96,6 +112,7 @@ pub struct GpuSummary {
     /// Its part of [`Summary::phases`].
     pub phases: BTreeMap<Arc<str>, GpuTime>,
     pub activity: Activity,
+    pub sensors: Sensors,
     /// Whether its counter samples are valid.
     pub health: Health,
     /// Counters were recorded that no formula of this architecture can use.

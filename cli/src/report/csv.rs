@@ -7,7 +7,7 @@ use rooftrace_analysis::report::{By, Split, Summary};
 use rooftrace_format::printable;
 use serde_json::Value;
 
-use super::json;
+use super::{json, timeline_json};
 
 /// Paths into a row of the JSON report. A heading is its path, joined by `_`.
 const FIELDS: &[&str] = &[
@@ -67,6 +67,11 @@ const INCLUSIVE_FIELDS: &[&str] = &[
 ];
 
 pub fn write(summary: &Summary, max_rows: usize, out: &mut dyn Write) -> io::Result<()> {
+    if summary.query.lists_steps {
+        let steps = summary.steps.iter().flat_map(|steps| &steps.list);
+        let rows = steps.take(max_rows).map(timeline_json::step);
+        return write_fields(&timeline_json::STEP_FIELDS, rows, out);
+    }
     let by = summary.by();
     let mut fields = key_fields(by == By::Call, summary.query.split);
     fields.extend(FIELDS);

@@ -98,6 +98,19 @@ pub fn elide(text: &str, width: usize) -> String {
     format!("{}…{}", &text[..head], &text[text.len() - tail..])
 }
 
+/// Breaks a text into lines at its spaces. Without a width it stays one line.
+pub fn wrap(text: &str, width: Option<usize>) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        let fits = |line: &&mut String| width.is_none_or(|it| line.width() + word.width() < it);
+        match lines.last_mut().filter(fits) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(word.into()),
+        }
+    }
+    lines
+}
+
 /// The width of the terminal that `stream` is, if it is one.
 pub fn terminal_width(stream: impl std::os::fd::AsFd) -> Option<usize> {
     terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into())

@@ -10,6 +10,8 @@ use rooftrace_roofline::{Ceilings, Figure, Level, Precision, Unit};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value, json};
 
+use super::timeline_json;
+
 pub const SCHEMA: u32 = 1;
 
 pub fn write(summary: &Summary, max_rows: usize, out: &mut dyn Write) -> io::Result<()> {
@@ -31,6 +33,12 @@ impl Serialize for Document<'_> {
         for (name, value) in overview(self.summary) {
             map.serialize_entry(&name, &value)?;
         }
+        for (name, value) in object([timeline_json::fields(self.summary)]) {
+            map.serialize_entry(&name, &value)?;
+        }
+        if self.summary.query.lists_steps {
+            map.serialize_entry("step_list", &StepList(self))?;
+        }
         map.serialize_entry("kernels", &Rows(self, By::Kernel))?;
         map.serialize_entry("ops", &Rows(self, By::Op))?;
         map.serialize_entry("op_tree", &op_tree(self.summary, self.max_rows))?;
@@ -45,6 +53,15 @@ impl Serialize for Rows<'_> {
         let &Self(Document { summary, max_rows }, by) = self;
         let rows = summary.rows(by).iter().take(*max_rows);
         serializer.collect_seq(rows.map(|each| row(summary, by, each)))
+    }
+}
+
+struct StepList<'a>(&'a Document<'a>);
+
+impl Serialize for StepList<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let steps = self.0.summary.steps.iter().flat_map(|steps| &steps.list);
+        serializer.collect_seq(steps.take(self.0.max_rows).map(timeline_json::step))
     }
 }
 
@@ -167,6 +184,7 @@ fn gpu(each: &GpuSummary) -> Value {
         "busy_ns": each.activity.busy_ns,
         "idle_ns": each.activity.idle_ns(),
         "paused_ns": each.activity.paused_ns,
+        "sensors": timeline_json::sensors(each.sensors),
         "counters": counters,
         "ceilings": each.ceilings.as_ref().map(ceilings),
     })

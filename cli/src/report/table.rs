@@ -9,7 +9,7 @@ use rooftrace_format::printable;
 use super::columns::ROOF_COLUMNS;
 use super::grid::Align::{Left, Right};
 use super::grid::{Grid, elide};
-use super::labels;
+use super::{labels, timeline};
 
 const MAX_FACET_WIDTH: usize = 40;
 
@@ -25,6 +25,12 @@ pub struct Layout {
 
 pub fn write(summary: &Summary, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     write_heading(summary, out)?;
+    timeline::write_findings(summary, layout.width, out)?;
+    timeline::write_steps(summary, out)?;
+    if summary.query.lists_steps {
+        timeline::write_step_list(summary, layout.max_rows, out)?;
+        return write_remarks(&notes::remarks(summary), out);
+    }
     write_rows(summary, layout, out)?;
     if !layout.short {
         super::tree::write_table(
@@ -34,6 +40,9 @@ pub fn write(summary: &Summary, layout: Layout, out: &mut dyn Write) -> io::Resu
             layout.full_names,
             out,
         )?;
+        timeline::write_fixes(summary, layout.width, out)?;
+        timeline::write_typical_steps(summary, layout.width, out)?;
+        timeline::write_idle(summary, layout.width, out)?;
         super::windows::write_table(summary, out)?;
         write_phases(summary, out)?;
         write_gpus(summary, out)?;

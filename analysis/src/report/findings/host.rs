@@ -1,0 +1,144 @@
+//! Findings about a GPU that waits.
+
+use rooftrace_format::HipCallKind;
+
+use super::finding::{Finding, idle_share, outcome, phase_of};
+use crate::report::fix::{Fix, Subject};
+use crate::report::idle::Gaps;
+use crate::report::naming::{Cause, quoted};
+use crate::report::pytorch_advice;
+use crate::report::query::By;
+use crate::report::summary::Summary;
+use crate::units::{count_of, percent, time};
+
+/// From this share of a step, the host is called the limit.
+const LIMIT_SHARE: f64 = 0.4;
+/// One cause is named if removing it gains this much of what a perfect host would.
+const MAIN_CAUSE_SHARE: f64 = 0.5;
+
+/// `52 gaps with a median of 41.0 µs`
+fn describe(gaps: Gaps) -> Option<String> {
+    let median = time(gaps.median_ns? as f64);
+    Some(match gaps.count {
+        1 => format!("one gap of {median}"),
+        count => format!("{} with a median of {median}", count_of(count, "gap")),
+    })
+}
+
+fn first_of(summary: &Summary, subject: Subject) -> Option<&Fix> {
+    summary.fixes.iter().find(|fix| fix.subject == subject)
+}
+
+pub fn waits_for_host(summary: &Summary) -> Option<Finding> {
+    let (host, idle) = (first_of(summary, Subject::Host)?, &summary.idle);
+    let (gain_ns, late_ns) = (host.gain_ns? as f64, idle.host_ns + idle.launch_ns);
+    let (share, of) = idle_share(summary, phase_of(summary, host), late_ns)?;
+    let verdict = match gain_ns >= LIMIT_SHARE * host.step_ns as f64 {
+        true => "The host is the limit",
+        false => "The host holds the GPU back",
+    };
+    let mut text = format!(
+        "{verdict}: the GPU is idle for {} of {of}. It waited {} for launches, in {}.",
+        percent(share),
+        time(late_ns as f64),
+        describe(idle.late_gaps)?,
+    );
+    let main = summary.fixes.iter().find_map(|fix| match &fix.subject {
+        Subject::Cause(cause) if fix.phase == host.phase => Some((cause, fix)),
+        _ => None,
+    });
+    let main =
+        main.filter(|(_, fix)| fix.gain_ns.unwrap_or(0) as f64 >= MAIN_CAUSE_SHARE * gain_ns);
+    let next_step = match main {
+        Some((cause, fix)) => {
+            let (_, cause_ns) = idle.causes.iter().find(|(known, _)| known == cause)?;
+            text += &format!(
+                " For {} of that, the launching thread was {}. Without that time, {}.",
+                time(*cause_ns as f64),
+                place(cause),
+                outcome(fix)?,
+            );
+            remedy(summary, cause)
+        }
+        None => {
+            text += &format!(" With a host that keeps up, {}.", outcome(host)?);
+            general_remedy(summary, host, late_ns)
+        }
+    };
+    Some(Finding {
+        kind: "host",
+        text,
+        next_step,
+        at_stake_ns: host.at_stake_ns().min(late_ns),
+    })
+}
+
+fn place(cause: &Cause) -> String {
+    let name = quoted(By::Op, cause.name());
+    match cause {
+        Cause::OutsideOps | Cause::Unknown => "outside every op".into(),
+        Cause::Function { op: Some(op), .. } => {
+            format!("in the function {name}, within {}", quoted(By::Op, op))
+        }
+        Cause::Function { op: None, .. } => format!("in the function {name}"),
+        Cause::Op(_) | Cause::HipCall(_) => format!("in {name}"),
+    }
+}
+
+fn remedy(summary: &Summary, cause: &Cause) -> String {
+    let is_own = (summary.processes.iter()).all(|each| each.process.backend_name().is_some());
+    let look_closer = match cause {
+        Cause::Op(_) | Cause::OutsideOps if summary.has_stack_samples => {
+            " Its samples are few or spread out, so it may have been asleep; Perfetto shows them."
+        }
+        Cause::Op(_) | Cause::OutsideOps if is_own => {
+            " `rooftrace run --cpu` names the functions that it runs."
+        }
+        Cause::OutsideOps => " Put ranges around it to learn what it is.",
+        _ => "",
+    };
+    let remedy = match cause.hip_kind() {
+        Some(HipCallKind::Synchronise) => {
+            "Synchronise less often, or launch the next work before waiting for the last."
+        }
+        Some(HipCallKind::Copy) => {
+            "Keep that data on the GPU, or copy it asynchronously from pinned memory."
+        }
+        Some(HipCallKind::Allocation) => "Allocate once, and reuse the memory.",
+        Some(HipCallKind::Loading) => "Load code and instantiate graphs once, and reuse them.",
+        _ => "Shorten that work, or do it while the GPU is busy.",
+    };
+    format!("{remedy}{look_closer}")
+}
+
+fn general_remedy(summary: &Summary, host: &Fix, late_ns: u64) -> String {
+    let phase = phase_of(summary, host);
+    let is_one_gap = summary.idle.late_gaps.longest_ns > Some(late_ns / 2);
+    let remedy = if is_one_gap && phase.is_none_or(|phase| phase.count == 1) {
+        "One gap is most of it: look at it in Perfetto, or leave start-up out with --from."
+    } else if phase.is_some_and(|it| it.typical.graph_dispatches > it.typical.dispatches / 2) {
+        "Graphs are in use already, so prepare the next step while the GPU runs this one, or use \
+         larger batches."
+    } else if pytorch_advice::applies(summary) {
+        "Launch the kernels as a graph, as torch.compile(mode=\"reduce-overhead\") does, or use \
+         larger batches."
+    } else {
+        "Launch the kernels as a HIP graph, fuse them, or use larger batches."
+    };
+    remedy.into()
+}
+
+pub fn queued_gaps(summary: &Summary) -> Option<Finding> {
+    let (fix, idle) = (first_of(summary, Subject::QueuedGaps)?, &summary.idle);
+    Some(Finding {
+        kind: "gaps",
+        text: format!(
+            "The GPU loses {} between kernels that were already queued, in {}. Without them, {}.",
+            time(idle.queued_ns as f64),
+            describe(idle.queued_gaps)?,
+            outcome(fix)?,
+        ),
+        next_step: "Fuse short kernels, so that there are fewer.".into(),
+        at_stake_ns: fix.at_stake_ns().min(idle.queued_ns),
+    })
+}

@@ -278,8 +278,13 @@ impl<'a, 'v> Emitter<'a, 'v> {
             (self.visit)(Event::Warning(&format!(
                 "{} of the dispatch ids from {lowest} to {highest} are missing, so the recording \
                  was filtered, paused or thinned. Its totals lack those kernels, and their time \
-                 shows as idle. For the GPU's busy time, use a whole kernel trace",
+                 shows as idle. For the GPU's busy time, use a whole kernel trace{}",
                 count(missing),
+                if missing > self.dispatches / 100 {
+                    super::text::TOO_MUCH_IS_MISSING
+                } else {
+                    ""
+                },
             )))?;
         }
         if self.linked == 0 && self.dispatches > 0 && self.ops.has_ops() {

@@ -6,6 +6,9 @@ use std::io::{self, Cursor, Read};
 
 use serde::de::{Deserialize, Deserializer, Visitor};
 
+/// Ends a warning. A report knows by it that the GPU only seems idle.
+pub const TOO_MUCH_IS_MISSING: &str = ". Without one, no gain is estimated";
+
 /// UTF-8, or else one of the single-byte encodings of Windows, read as Latin-1.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     match str::from_utf8(bytes) {

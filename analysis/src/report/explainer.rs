@@ -11,7 +11,7 @@ use super::naming::NamedTimeline;
 use super::query::Query;
 use super::sensors::Sensors;
 use super::spans::EVERYTHING;
-use super::steps::Steps;
+use super::steps::{FoundBy, Steps};
 use super::summary::{GpuSummary, Summary};
 use crate::process::totals::ProcessTotals;
 use crate::process::worker::Worker;
@@ -98,9 +98,14 @@ impl Explainer {
         summary.communication = Communication::of(self.communication);
         summary.calls_were_matched_by_order = self.has_matched_by_order;
         summary.has_stack_samples = self.has_samples;
-        if let Some((timeline, steps)) = self.leader {
-            summary.fixes = fixes::estimate(&timeline, summary);
+        if let Some((mut timeline, mut steps)) = self.leader {
+            // What repeats in a thinned recording is no step.
+            let is_guess = |steps: &mut Steps| matches!(steps.found_by, FoundBy::Sequence { .. });
+            if summary.lacks_work() && steps.take_if(is_guess).is_some() {
+                timeline.followed.steps = None;
+            }
             summary.steps = steps;
+            summary.fixes = fixes::estimate(&timeline, summary);
         }
     }
 }

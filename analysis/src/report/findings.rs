@@ -22,12 +22,7 @@ const MIN_STEPS_FOR_OUTLIERS: u64 = 8;
 /// At most three, with the most time to win first.
 pub fn findings(summary: &Summary) -> Vec<Finding> {
     let mut found = Vec::new();
-    // Where records are missing, the GPU only seems idle.
-    let missing = summary
-        .loss
-        .gpu_records
-        .saturating_add(summary.time.untimed);
-    if summary.query.names.is_empty() && missing <= summary.time.dispatches / 100 {
+    if summary.query.names.is_empty() && !summary.lacks_work() {
         found.extend(host::waits_for_host(summary));
         found.extend(host::queued_gaps(summary));
         found.extend(unknown_idle_time(summary));

@@ -51,6 +51,7 @@ pub fn estimate(timeline: &NamedTimeline, summary: &Summary) -> Vec<Fix> {
     let (followed, mut fixes) = (&timeline.followed, Vec::new());
     let mut add = |excerpt: &Excerpt, phase, steps, step_ns| {
         let replay = Replay::of(excerpt, &followed.definitions.hip_kinds);
+        let replay = replay.filter(|_| !summary.lacks_work());
         let estimator = Estimator {
             timeline,
             rows: &rows,
@@ -80,7 +81,7 @@ pub fn estimate(timeline: &NamedTimeline, summary: &Summary) -> Vec<Fix> {
         let median_ns = steps.median_ns().unwrap_or(0);
         add(&each.excerpt, Some(phase), steps.count, median_ns);
     }
-    if !followed.ending.steps.is_empty() {
+    if summary.steps.is_none() && !followed.ending.steps.is_empty() {
         let gpus = (summary.gpus.iter()).filter(|gpu| gpu.process == timeline.process);
         let span_ns = followed.gaps.span_ns() / gpus.count().max(1) as u64;
         add(&followed.ending, None, 1, span_ns);

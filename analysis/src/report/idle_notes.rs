@@ -50,7 +50,7 @@ fn low_clock(each: &GpuSummary) -> Option<String> {
 /// Why some idle time is unknown, and what to do. `None` if little is.
 pub fn about_unknown_idle_time(summary: &Summary) -> Option<String> {
     let idle = &summary.idle;
-    (idle.unknown_ns > idle.total_ns / 10).then(|| {
+    (idle.unknown_ns > idle.total_ns / 10 && !summary.lacks_work()).then(|| {
         format!(
             "The trace lacks the launch calls for {} of it. {}.",
             time(idle.unknown_ns as f64),

@@ -35,6 +35,8 @@ pub enum FoundBy {
     Sequence {
         length: usize,
         kernel: Arc<str>,
+        /// No gap lies between its repeats, so they may be the layers of one step.
+        may_be_layers: bool,
     },
     Kernel(Arc<str>),
 }
@@ -60,13 +62,24 @@ impl FoundBy {
                 format!("a range named {}", ranges.replace("`, `", "` or `"))
             }
             Self::Graphs => "one launch of a graph".into(),
-            Self::Sequence { length: 1, kernel } => {
+            Self::Sequence {
+                length: 1, kernel, ..
+            } => {
                 format!("one dispatch of {}", quoted(By::Kernel, kernel))
             }
-            Self::Sequence { length, kernel } => format!(
-                "a repeating sequence of {}, which has {} once",
+            Self::Sequence {
+                length,
+                kernel,
+                may_be_layers,
+            } => format!(
+                "a repeating sequence of {} with one {}{}",
                 count_of(*length as u64, "launch"),
                 quoted(By::Kernel, kernel),
+                if *may_be_layers {
+                    "; with no gap between them, these may be layers"
+                } else {
+                    ""
+                },
             ),
             Self::Kernel(name) => format!("the work up to {}", quoted(By::Kernel, name)),
         }
@@ -199,8 +212,13 @@ impl Steps {
                     FoundBy::Ranges(names)
                 }
                 Source::Graphs => FoundBy::Graphs,
-                &Source::Sequence { anchor, length } => FoundBy::Sequence {
+                &Source::Sequence {
+                    anchor,
                     length,
+                    begins_after_gap,
+                } => FoundBy::Sequence {
+                    length,
+                    may_be_layers: !begins_after_gap,
                     kernel: kernel(anchor),
                 },
                 &Source::Kernel(name) => FoundBy::Kernel(kernel(name)),

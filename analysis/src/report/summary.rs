@@ -16,6 +16,7 @@ use super::row::{Row, ratio};
 use super::tree::OpTree;
 use super::sensors::Sensors;
 use super::steps::Steps;
+use crate::import::text::TOO_MUCH_IS_MISSING;
 use crate::process::activity::Activity;
 use crate::process::copies::Copies;
 use crate::process::worker::Worker;
@@ -190,6 +191,13 @@ impl Summary {
     /// Whether every recording ended in good order, or has closed the windows that are covered.
     pub fn is_complete(&self) -> bool {
         !self.cut && self.processes.iter().all(|process| process.is_whole)
+    }
+
+    /// Whether over a hundredth of the kernels are missing or have no time, and so look like gaps.
+    pub fn lacks_work(&self) -> bool {
+        let missing = self.loss.gpu_records.saturating_add(self.time.untimed);
+        missing > self.time.dispatches / 100
+            || (self.recorded_warnings.iter()).any(|text| text.ends_with(TOO_MUCH_IS_MISSING))
     }
 
     /// Whether any process ran on the simulated ROCm.

@@ -72,7 +72,7 @@ impl Names {
 pub struct Definitions {
     pub classes: Vec<ClassFacts>,
     pub kernels: Vec<KernelFacts>,
-    /// The kernel that `--step` names.
+    /// The kernel that `--step-name` names.
     pub step_kernel: Option<u32>,
     pub phases: Names,
     pub hip_functions: Names,

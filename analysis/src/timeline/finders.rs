@@ -23,8 +23,9 @@ pub enum Source {
     Sequence {
         anchor: u32,
         length: usize,
+        begins_after_gap: bool,
     },
-    /// The kernel that `--step` names ends each.
+    /// The kernel that `--step-name` names ends each.
     Kernel(u32),
 }
 
@@ -266,18 +267,17 @@ impl Finders {
         if graphs.count > 0 && graph_is_whole_step {
             return found(Source::Graphs, graphs);
         }
-        let (
-            Pattern {
-                anchor, kernels, ..
-            },
-            scan,
-        ) = sequence?;
-        let length = kernels.len();
+        let (pattern, scan) = sequence?;
+        let source = Source::Sequence {
+            anchor: pattern.anchor,
+            length: pattern.kernels.len(),
+            begins_after_gap: pattern.begins_after_gap,
+        };
         let is_common = 4 * scan.series.covered > self.seen as u64;
-        found(Source::Sequence { anchor, length }, scan.series).filter(|_| is_common)
+        found(source, scan.series).filter(|_| is_common)
     }
 
-    /// For `--step`, where a range comes before a kernel of the same name.
+    /// For `--step-name`, where a range comes before a kernel of the same name.
     pub fn finish_named(self, kernel: Option<u32>) -> Option<FoundSteps> {
         let (source, series) = match self.ranges.series.count {
             0 => (Source::Kernel(kernel?), self.named_kernel.series),

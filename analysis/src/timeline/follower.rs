@@ -6,7 +6,7 @@ use rooftrace_format::{Event, Interval, MarkerKind, NO_THREAD, Op, OpRole, Origi
 use super::causes::{CauseTotals, Causes};
 use super::definitions::{Definitions, Wanted};
 use super::excerpt::Excerpt;
-use super::finders::{Finders, FoundSteps, StepSlice};
+use super::finders::{Finders, FoundSteps, Source, StepSlice};
 use super::gaps::{GapTotals, Gaps};
 use super::host::{Host, Label, Sample, Slice};
 use super::log::Log;
@@ -299,7 +299,8 @@ impl Follower {
             None => finders.finish(),
         };
         let mut ending = Excerpt::default();
-        if steps.as_ref().is_none_or(|it| it.series.phases.is_empty()) {
+        let may_be_refused = |it: &FoundSteps| matches!(it.source, Source::Sequence { .. });
+        if (steps.as_ref()).is_none_or(|it| it.series.phases.is_empty() || may_be_refused(it)) {
             let work = Vec::from_iter(log.range(log.first()..log.end()));
             let is_kept = |work: &Work| work.is_selected && !work.is_serialised;
             let unbroken = work.chunk_by(|a, b| is_kept(a) == is_kept(b) && !b.follows_break);

@@ -21,6 +21,8 @@ pub struct Pattern {
     /// The anchor's place in `kernels`.
     pub offset: usize,
     pub kernels: Vec<u32>,
+    /// A gap comes before each repeat, as when an engine waits for a step's result.
+    pub begins_after_gap: bool,
 }
 
 /// Within a tenth, since an engine may change a few kernels as its context grows.
@@ -47,8 +49,9 @@ impl Pattern {
         let firsts = pairs.filter(|pair| pair[1] - pair[0] == length);
         let firsts = Vec::from_iter(firsts.map(|pair| pair[0]));
 
-        let offset = offset_by_gaps(log, &firsts, length)
-            .unwrap_or_else(|| offset_by_start(log, places.start..firsts[0], length));
+        let by_gaps = offset_by_gaps(log, &firsts, length);
+        let offset =
+            by_gaps.unwrap_or_else(|| offset_by_start(log, places.start..firsts[0], length));
         let start = firsts[firsts.len() / 2] + length - offset;
         let kernel_at = |place| {
             log.at(if place < places.end {
@@ -61,6 +64,7 @@ impl Pattern {
         Some(Self {
             anchor,
             offset,
+            begins_after_gap: by_gaps.is_some(),
             kernels: (start..start + length).map(kernel_at).collect(),
         })
     }

@@ -169,6 +169,10 @@ impl Series {
             return;
         }
         let start_ns = previous.map(|it| it.end_ns).unwrap_or_else(|| {
+            // Work that the trace does not have may have kept the GPU busy until then.
+            if first.follows_break || sums.idle_since_ns == 0 {
+                return sums.first_start_ns;
+            }
             let began_ns = Some(cut.began_ns).filter(|&ns| ns > 0);
             let began_ns = began_ns.unwrap_or(first.launched_ns());
             began_ns.max(sums.idle_since_ns).min(sums.first_start_ns)

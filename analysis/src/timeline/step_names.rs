@@ -50,7 +50,7 @@ pub fn is_usual(name: &str) -> bool {
         || name.starts_with("step[")
 }
 
-/// Whether `--step` means this range. `iteration` means `iteration 7` too.
+/// Whether `--step-name` means this range. `iteration` means `iteration 7` too.
 pub fn is_meant(wanted: &str, name: &str) -> bool {
     let is_counted = |rest: &str| normalised(rest).is_empty();
     !name.is_empty() && name.strip_prefix(wanted).is_some_and(is_counted)

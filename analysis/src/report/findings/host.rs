@@ -8,6 +8,7 @@ use crate::report::idle::Gaps;
 use crate::report::naming::{Cause, quoted};
 use crate::report::pytorch_advice;
 use crate::report::query::By;
+use crate::report::steps::FoundBy;
 use crate::report::summary::Summary;
 use crate::units::{count_of, percent, time};
 
@@ -15,6 +16,7 @@ use crate::units::{count_of, percent, time};
 const LIMIT_SHARE: f64 = 0.4;
 /// One cause is named if removing it gains this much of what a perfect host would.
 const MAIN_CAUSE_SHARE: f64 = 0.5;
+const SHORT_GAP_NS: u64 = 100_000;
 
 /// `52 gaps with a median of 41.0 µs`
 fn describe(gaps: Gaps) -> Option<String> {
@@ -38,17 +40,12 @@ pub fn waits_for_host(summary: &Summary) -> Option<Finding> {
         false => "The host holds the GPU back",
     };
     let mut text = format!(
-        "{verdict}: the GPU is idle for {} of {of}. It waited {} for launches, in {}.",
+        "{verdict}: the GPU is idle for {} of {of}. In all it waited {} for launches, in {}.",
         percent(share),
         time(late_ns as f64),
         describe(idle.late_gaps)?,
     );
-    let main = summary.fixes.iter().find_map(|fix| match &fix.subject {
-        Subject::Cause(cause) if fix.phase == host.phase => Some((cause, fix)),
-        _ => None,
-    });
-    let main =
-        main.filter(|(_, fix)| fix.gain_ns.unwrap_or(0) as f64 >= MAIN_CAUSE_SHARE * gain_ns);
+    let main = main_cause(summary, host);
     let next_step = match main {
         Some((cause, fix)) => {
             let (_, cause_ns) = idle.causes.iter().find(|(known, _)| known == cause)?;
@@ -71,6 +68,22 @@ pub fn waits_for_host(summary: &Summary) -> Option<Finding> {
         next_step,
         at_stake_ns: host.at_stake_ns().min(late_ns),
     })
+}
+
+/// The cause whose removal gains most of what a perfect host would.
+fn main_cause<'a>(summary: &'a Summary, host: &Fix) -> Option<(&'a Cause, &'a Fix)> {
+    let (cause, fix) = summary.fixes.iter().find_map(|fix| match &fix.subject {
+        Subject::Cause(cause) if fix.phase == host.phase => Some((cause, fix)),
+        _ => None,
+    })?;
+    let is_between_ops = match (cause, summary.steps.as_ref().map(|it| &it.found_by)) {
+        (Cause::Op(name), Some(FoundBy::Ranges(ranges))) => ranges.contains(name),
+        _ => *cause == Cause::OutsideOps,
+    };
+    // Many short gaps between ops are the cost of launching, and no one piece of work.
+    let is_overhead = is_between_ops && summary.idle.late_gaps.median_ns? < SHORT_GAP_NS;
+    (!is_overhead && fix.gain_ns? as f64 >= MAIN_CAUSE_SHARE * host.gain_ns? as f64)
+        .then_some((cause, fix))
 }
 
 fn place(cause: &Cause) -> String {

@@ -2,17 +2,17 @@
 
 mod communication;
 mod coverage;
-mod inclusive;
-mod inclusive_rows;
-mod nest;
 mod explainer;
 mod findings;
 mod fix;
 mod fixes;
 mod idle;
 mod idle_notes;
+mod inclusive;
+mod inclusive_rows;
 mod name_limit;
 mod naming;
+mod nest;
 pub mod notes;
 mod pytorch_advice;
 mod query;
@@ -28,12 +28,12 @@ mod summary;
 mod traffic;
 mod tree;
 
-pub use inclusive::Inclusive;
 pub use communication::{Awaited, Communication};
 pub use findings::{Finding, findings};
 pub use fix::{Fix, Hidden, Roof, Subject};
 pub use idle::{Gaps, Idle};
 pub use idle_notes::about_unknown_idle_time;
+pub use inclusive::Inclusive;
 pub use naming::Cause;
 pub use query::{By, Grouping, Query, Split};
 pub use rooftrace_format::totals::GpuTime;

@@ -13,9 +13,9 @@ mod pdf;
 mod scope;
 mod svg;
 pub mod table;
-mod tree;
 mod timeline;
 mod timeline_json;
+mod tree;
 mod windows;
 
 use std::io::{IsTerminal, Write};

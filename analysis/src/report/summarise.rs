@@ -94,7 +94,7 @@ fn summarise_within(
             query: query.clone(),
             ..Summary::default()
         },
-        
+
         tree: Some(TreeBuilder::default()),
         builders: groupings.into_iter().map(RowBuilder::new).collect(),
         explainer: Explainer::new(query, spans::survey(run, query, observer)?),

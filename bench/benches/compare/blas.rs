@@ -1,6 +1,6 @@
 //! What the wrappers add to a call into a BLAS library.
 
-use rooftrace_tests::{Sandbox, product};
+use rooftrace_tests::Sandbox;
 
 use crate::{native, show_rounds};
 
@@ -26,16 +26,7 @@ pub fn measure() {
         ("--ops off", Some("off")),
         ("recorded", Some("auto")),
     ] {
-        let mut command = sandbox.command(&program);
-        if let Some(hooks) = hooks {
-            command.env("LD_PRELOAD", &product().preload_library);
-            command.env("ROOFTRACE_OPS", hooks);
-        }
-        let round = |_| {
-            _ = std::fs::remove_dir_all(sandbox.output());
-            native::numbers(&mut command)
-        };
-        let rounds = Vec::from_iter((0..ROUNDS).map(round));
+        let rounds = native::rounds(&sandbox, &program, hooks, ROUNDS);
         for (place, call) in CALLS.iter().enumerate() {
             let rounds_ns = Vec::from_iter(rounds.iter().map(|round| round[place]));
             if rounds_ns[0] > 0.0 {

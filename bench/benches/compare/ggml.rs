@@ -1,6 +1,6 @@
 //! What the hooks add to a ggml node.
 
-use rooftrace_tests::{Sandbox, product, skip};
+use rooftrace_tests::{Sandbox, skip};
 
 use crate::{median, native, show};
 
@@ -18,16 +18,7 @@ pub fn measure() {
     let program = native::compile(&sandbox, "ggml", include_str!("c/ggml.c"), &flags);
     // The figures are differences, whose least would only be the luckiest.
     let figures = |hooks: Option<&str>| -> [f64; 5] {
-        let mut command = sandbox.command(&program);
-        if let Some(hooks) = hooks {
-            command.env("LD_PRELOAD", &product().preload_library);
-            command.env("ROOFTRACE_OPS", hooks);
-        }
-        let round = |_| {
-            _ = std::fs::remove_dir_all(sandbox.output());
-            native::numbers(&mut command)
-        };
-        let rounds = Vec::from_iter((0..ROUNDS).map(round));
+        let rounds = native::rounds(&sandbox, &program, hooks, ROUNDS);
         std::array::from_fn(|place| median(rounds.iter().map(|round| round[place])))
     };
     let [.., alone_ns, empty_ns] = figures(None);

@@ -1,9 +1,9 @@
 //! The benchmark's C programs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rooftrace_tests::{Run, Sandbox};
+use rooftrace_tests::{Run, Sandbox, product};
 
 const INCLUDES: [&str; 3] = [
     concat!("-I", env!("CARGO_MANIFEST_DIR"), "/benches/compare/c"),
@@ -22,6 +22,26 @@ pub fn numbers(command: &mut Command) -> Vec<f64> {
         .split_whitespace()
         .map(|word| word.parse().expect("a number"))
         .collect()
+}
+
+/// The numbers of each of `count` runs. With `hooks`, a value of `ROOFTRACE_OPS`, the program is
+/// recorded, and the sandbox keeps the last run's trace.
+pub fn rounds(
+    sandbox: &Sandbox,
+    program: &Path,
+    hooks: Option<&str>,
+    count: usize,
+) -> Vec<Vec<f64>> {
+    let mut command = sandbox.command(program);
+    if let Some(hooks) = hooks {
+        command.env("LD_PRELOAD", &product().preload_library);
+        command.env("ROOFTRACE_OPS", hooks);
+    }
+    let round = |_| {
+        _ = std::fs::remove_dir_all(sandbox.output());
+        numbers(&mut command)
+    };
+    (0..count).map(round).collect()
 }
 
 /// Wall time in seconds, CPU time in seconds and peak memory in MiB.

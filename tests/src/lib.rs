@@ -11,6 +11,7 @@
 
 mod built;
 pub mod perfetto;
+pub mod perfetto_schema;
 mod process;
 mod recordings;
 mod report;

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::io::Read;
 
-use perfetto_protos::trace::Trace as Packets;
-use perfetto_protos::track_event::track_event::Type;
-use protobuf::Message;
+use protobuf::MessageDyn;
+use protobuf::reflect::ReflectValueRef;
+use rooftrace_tests::perfetto_schema::{field, packets};
 use rooftrace_tests::{Run, Sandbox, perfetto, play_llama_cpp};
 
 use crate::support::{assert_near, recorded};
@@ -13,23 +13,28 @@ use crate::support::{assert_near, recorded};
 const DISPATCHES: u64 = 1128;
 const DURATION_NS: u64 = 66_066_571;
 
+fn is_slice_begin(packet: &dyn MessageDyn) -> bool {
+    let Some(ReflectValueRef::Message(event)) = field(packet, "track_event") else {
+        return false;
+    };
+    let Some(ReflectValueRef::Enum(types, number)) = field(&*event, "type") else {
+        return false;
+    };
+    number == types.value_by_name("TYPE_SLICE_BEGIN").unwrap().value()
+}
+
 fn slice_begins(bytes: &[u8]) -> u64 {
-    let count = |packet: &perfetto_protos::trace_packet::TracePacket| {
-        if !packet.has_compressed_packets() {
-            return u64::from(packet.track_event().type_() == Type::TYPE_SLICE_BEGIN);
-        }
+    let count = |packet: Box<dyn MessageDyn>| {
+        let Some(compressed) = field(&*packet, "compressed_packets") else {
+            return u64::from(is_slice_begin(&*packet));
+        };
         let mut inflated = Vec::new();
-        flate2::read::ZlibDecoder::new(packet.compressed_packets())
+        flate2::read::ZlibDecoder::new(compressed.to_bytes().unwrap())
             .read_to_end(&mut inflated)
             .unwrap();
         slice_begins(&inflated)
     };
-    Packets::parse_from_bytes(bytes)
-        .unwrap()
-        .packet
-        .iter()
-        .map(count)
-        .sum()
+    packets(bytes).into_iter().map(count).sum()
 }
 
 #[test]

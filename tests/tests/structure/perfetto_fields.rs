@@ -1,15 +1,13 @@
 //! `format` encodes and decodes Perfetto's messages by hand. These tests hold its numbers against
-//! the descriptors in `perfetto_protos`.
+//! Perfetto's own schema.
 
 use std::collections::BTreeMap;
 use std::fs;
 
-use perfetto_protos::trace::Trace;
 use protobuf::descriptor::field_descriptor_proto::Type;
 use protobuf::reflect::{FieldDescriptor, MessageDescriptor, RuntimeFieldType, RuntimeType};
-use protobuf::{Message, MessageFull};
 use rooftrace_format::{Event, Process, Writer};
-use rooftrace_tests::checkout;
+use rooftrace_tests::{checkout, perfetto_schema};
 use syn::visit::{self, Visit};
 use syn::{Expr, Item, Lit};
 
@@ -20,7 +18,7 @@ struct Protocol(BTreeMap<String, (i64, Option<Type>)>);
 impl Protocol {
     fn load() -> Self {
         let mut protocol = Self::default();
-        protocol.add(&Trace::descriptor());
+        protocol.add(perfetto_schema::trace());
         protocol
     }
 
@@ -201,8 +199,8 @@ fn the_signature_is_a_packet_with_one_field_that_perfetto_does_not_use() {
     let mut writer = Writer::new(Vec::new());
     writer.write(Event::Process(&Process::default())).unwrap();
     writer.flush().unwrap();
-    let trace = Trace::parse_from_bytes(writer.get_ref()).unwrap();
-    let unknown = trace.packet[0].special_fields.unknown_fields();
+    let packets = perfetto_schema::packets(writer.get_ref());
+    let unknown = packets[0].unknown_fields_dyn();
     assert_eq!(Vec::from_iter(unknown.iter().map(|it| it.0)), [1956]);
-    assert!(trace.packet[1].has_compressed_packets());
+    assert!(perfetto_schema::field(&*packets[1], "compressed_packets").is_some());
 }

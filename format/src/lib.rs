@@ -33,6 +33,7 @@ mod sensor_tracks;
 mod sequence;
 mod slices;
 pub mod totals;
+mod twins;
 mod version;
 mod wire;
 mod writer;

@@ -5,8 +5,9 @@ use foldhash::HashMap;
 use rooftrace_roofline::{Basis, Figure, Precision, Sum};
 
 use crate::event::{
-    ClassChange, ClassKind, Dispatch, Event, LaunchShape, MarkerKind, OpRole, Unattributed,
+    Class, ClassChange, ClassKind, Dispatch, Event, LaunchShape, MarkerKind, OpRole, Unattributed,
 };
+use crate::twins::Twins;
 
 /// Past this many [`DispatchKey`]s, new launch shapes all count as [`OTHER_SHAPES`].
 pub const MAX_KEYS: usize = 100_000;
@@ -24,6 +25,7 @@ pub const OTHER_SHAPES: LaunchShape = LaunchShape {
 /// - Collecting counters changes how long a kernel takes. So a dispatch in a counting window is
 ///   given the mean duration of the same [`LaunchConfig`] outside the windows: of its own class
 ///   if there is one, or else of all classes. With neither, it keeps its own duration.
+/// - Twins are classes that differ only in the ops around them. They are one class to these rules.
 /// - A cost that only some calls declare is the sum over those calls, marked as a lower bound.
 ///
 /// ```
@@ -42,6 +44,7 @@ pub const OTHER_SHAPES: LaunchShape = LaunchShape {
 #[derive(Default)]
 pub struct Totals {
     classes: Vec<Calls>,
+    twins: Twins,
     /// For each kernel, the first kernel that has its name.
     first_with_name: Vec<u32>,
     kernels_by_name: HashMap<Box<str>, u32>,
@@ -71,12 +74,7 @@ impl Totals {
                 self.classes[op.class as usize].add_call(op.flops, op.bytes);
             }
             Event::ClassChange(change) => self.classes[change.class as usize].change(change),
-            Event::Class(class) => self.classes.push(Calls {
-                precision: class.precision(),
-                is_inferred: class.kind() == ClassKind::Call,
-                within: class.within,
-                ..Calls::default()
-            }),
+            Event::Class(class) => self.define_class(class),
             Event::Kernel(kernel) => self.define_kernel(&kernel.name),
             Event::Marker(marker) if marker.kind == MarkerKind::Reset as i32 => self.reset(),
             _ => {}
@@ -84,18 +82,31 @@ impl Totals {
     }
 
     /// The totals of each class, by its number. Merge those of one name to get an op's. A call
-    /// within an op leaves its time to that op, and its own totals are empty.
+    /// within an op leaves its time to that op, and its own totals are empty. So does a class
+    /// to its first twin, with its calls.
     pub fn by_class(&self) -> Vec<OpTotals> {
         let mut times = vec![GpuTime::default(); self.classes.len()];
         for (key, time) in self.times() {
             let op = self.classes[key.class as usize].within;
-            times[op.unwrap_or(key.class) as usize].merge(&time);
+            times[self.twins.first(op.unwrap_or(key.class)) as usize].merge(&time);
+        }
+        let mut calls = self.classes.clone();
+        for (class, &first) in self.twins.firsts().iter().enumerate() {
+            if first as usize != class {
+                let own = std::mem::take(&mut calls[class]);
+                calls[first as usize].merge(&own);
+            }
         }
         let of_class = |(calls, time): (&Calls, _)| match calls.within {
             Some(_) => OpTotals::default(),
             None => OpTotals::of_class(calls, time),
         };
-        self.classes.iter().zip(times).map(of_class).collect()
+        calls.iter().zip(times).map(of_class).collect()
+    }
+
+    /// For each class, the first that differs from it at most in the ops around it.
+    pub fn first_twins(&self) -> &[u32] {
+        self.twins.firsts()
     }
 
     /// The GPU time of each key that has dispatches since the last reset, in no order.
@@ -118,15 +129,29 @@ impl Totals {
             .filter(|(_, each)| lacks_own_mean(each))
             .map(|(key, _)| (key.config, Durations::default()))
             .collect();
+        let of_first_twin = |key: &DispatchKey| DispatchKey {
+            class: self.twins.first(key.class),
+            ..*key
+        };
+        let mut of_twins: HashMap<DispatchKey, Durations> = (self.dispatches.iter())
+            .filter(|(_, each)| each.in_windows.count > 0)
+            .map(|(key, _)| (of_first_twin(key), Durations::default()))
+            .collect();
         for (key, each) in &self.dispatches {
-            if let Some(durations) = of_all_classes.get_mut(&key.config) {
+            let sums = [
+                of_all_classes.get_mut(&key.config),
+                of_twins.get_mut(&of_first_twin(key)),
+            ];
+            for durations in sums.into_iter().flatten() {
                 durations.merge(each.outside_windows);
             }
         }
         let used = self.dispatches.iter().filter(|(_, each)| each.count() > 0);
         used.map(move |(key, each)| {
             let of_any_class = || of_all_classes.get(&key.config)?.mean_ns();
-            let mean_ns = each.outside_windows.mean_ns().or_else(of_any_class);
+            let own = of_twins.get(&of_first_twin(key));
+            let own_ns = own.unwrap_or(&each.outside_windows).mean_ns();
+            let mean_ns = own_ns.or_else(of_any_class);
             (*key, each, mean_ns.map(MeanDuration))
         })
     }
@@ -174,6 +199,16 @@ impl Totals {
             Some(ns) => totals.outside_windows.merge(Durations::one(ns)),
             None => totals.untimed += 1,
         }
+    }
+
+    fn define_class(&mut self, class: &Class) {
+        self.twins.add(class);
+        self.classes.push(Calls {
+            precision: class.precision(),
+            is_inferred: class.kind() == ClassKind::Call,
+            within: class.within,
+            ..Calls::default()
+        });
     }
 
     fn define_kernel(&mut self, name: &str) {
@@ -373,6 +408,16 @@ impl Calls {
         self.count = self.count.saturating_add(1);
         for (declared, amount) in [(&mut self.flops, flops), (&mut self.bytes, bytes)] {
             declared.add(amount.unwrap_or(0).into(), amount.is_some().into());
+        }
+    }
+
+    /// Adds the calls of a twin.
+    pub fn merge(&mut self, more: &Self) {
+        self.count = self.count.saturating_add(more.count);
+        self.precision = self.precision.or(more.precision);
+        for (declared, more) in [(&mut self.flops, more.flops), (&mut self.bytes, more.bytes)] {
+            declared.sum += more.sum;
+            declared.calls += more.calls;
         }
     }
 

@@ -3,6 +3,7 @@
 mod call_records;
 mod call_times;
 mod calls;
+mod calls_delta;
 mod classes;
 mod earlier;
 mod file;
@@ -17,9 +18,11 @@ mod launch_calls;
 mod launches;
 mod open_op;
 mod output;
+mod parents;
 mod plans;
 mod replays;
 mod samples;
+mod started;
 pub mod symbols;
 mod tables;
 #[cfg(test)]

@@ -105,10 +105,7 @@ impl Accumulator {
                 parent: class.parent,
                 parent_is_unknown: class.parent_is_unknown,
             }),
-            Event::Counters(sample) => {
-                let config = (self.totals).launch_config(sample.gpu, sample.kernel, sample.shape);
-                self.samples.add(config, sample);
-            }
+            Event::Counters(sample) => self.samples.add(&self.totals, sample),
             Event::Marker(marker) => self.mark(marker),
             Event::Loss(loss) => self.loss.add(loss),
             Event::InFlight(in_flight) => self.in_flight = in_flight.clone(),
@@ -137,7 +134,12 @@ impl Accumulator {
         };
         // The recorder wrote a counter's first values before it knew it for one.
         let counters = NameCounters::marked_in(self.classes.iter().map(|class| &*class.name));
-        let finish_class = |(class, &calls): (OpenClass, _)| ClassTotals {
+        let twins = totals.first_twins();
+        let mut is_continued = vec![false; twins.len()];
+        for (class, &first) in self.classes.iter().zip(twins) {
+            is_continued[first as usize] |= class.is_continued;
+        }
+        let finish_class = |((class, &calls), &first_twin): ((OpenClass, _), _)| ClassTotals {
             name: counters.folded(&class.name).map_or(class.name, Arc::from),
             shape: class.shape,
             phase: class.phase,
@@ -147,13 +149,14 @@ impl Accumulator {
             calls,
             parent: class.parent,
             parent_is_unknown: class.parent_is_unknown,
+            first_twin,
             // Within an op, a call's launches are listed as the op's.
-            calls_without_kernels: match class.is_continued || calls.is_inferred {
+            calls_without_kernels: match is_continued[first_twin as usize] || calls.is_inferred {
                 true => 0,
                 false => class.calls_without_kernels,
             },
         };
-        let classes = self.classes.into_iter().zip(totals.calls());
+        let classes = self.classes.into_iter().zip(totals.calls()).zip(twins);
         let mut process = ProcessTotals {
             worker: Worker::of(&self.process),
             process: self.process,

@@ -43,7 +43,8 @@ impl CounterSamples {
         });
     }
 
-    pub fn add(&mut self, config: LaunchConfig, sample: &CounterSample) {
+    pub fn add(&mut self, totals: &Totals, sample: &CounterSample) {
+        let config = totals.launch_config(sample.gpu, sample.kernel, sample.shape);
         if self.by_config.len() >= MAX_KEYS && !self.by_config.contains_key(&config) {
             return;
         }
@@ -66,7 +67,8 @@ impl CounterSamples {
         };
         let known = samples.by_class.len();
         let has_room = self.class_groups < MAX_KEYS;
-        let class = (sample.class).filter(|class| has_room || samples.by_class.contains_key(class));
+        let class = (sample.class).map(|class| totals.first_twins()[class as usize]);
+        let class = class.filter(|class| has_room || samples.by_class.contains_key(class));
         if sample.values.iter().all(is_usable) {
             samples.add(class, &sample.values);
         } else {
@@ -102,7 +104,7 @@ impl CounterSamples {
             }
         }
         for (key, each) in totals.dispatches() {
-            for group in SampleGroup::own_and_pool(key) {
+            for group in SampleGroup::own_and_pool(key, totals.first_twins()) {
                 if let Some(sampled) = groups.get_mut(&group) {
                     sampled.dispatches += each.count() + each.warm_up;
                     sampled.durations.merge(match each.outside_windows.count {
@@ -112,7 +114,11 @@ impl CounterSamples {
                 }
             }
         }
-        Estimates { gpus, groups }
+        Estimates {
+            gpus,
+            groups,
+            first_twins: totals.first_twins().to_vec(),
+        }
     }
 }
 
@@ -164,9 +170,10 @@ pub struct SampleGroup {
 }
 
 impl SampleGroup {
-    fn own_and_pool(key: &DispatchKey) -> [Self; 2] {
+    /// Classes that differ only in the ops around them do the same work, and share their samples.
+    fn own_and_pool(key: &DispatchKey, first_twins: &[u32]) -> [Self; 2] {
         let config = key.config;
-        [Some(key.class), None].map(|class| Self { config, class })
+        [Some(first_twins[key.class as usize]), None].map(|class| Self { config, class })
     }
 }
 
@@ -182,12 +189,13 @@ struct SampledDispatches {
 pub struct Estimates {
     pub gpus: Vec<GpuCounters>,
     groups: HashMap<SampleGroup, SampledDispatches>,
+    first_twins: Vec<u32>,
 }
 
 impl Estimates {
     /// The key's own class if that has samples, or else the pool.
     pub fn group(&self, key: &DispatchKey) -> SampleGroup {
-        let [own, pool] = SampleGroup::own_and_pool(key);
+        let [own, pool] = SampleGroup::own_and_pool(key, &self.first_twins);
         match self.groups.contains_key(&own) {
             true => own,
             false => pool,

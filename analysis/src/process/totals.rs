@@ -49,6 +49,19 @@ impl ProcessTotals {
         self.classes[class as usize].calls.within.unwrap_or(class)
     }
 
+    /// The classes by their numbers, where each first twin has the calls of the later ones too.
+    pub fn classes_with_twins_merged(&self) -> Vec<ClassTotals> {
+        let mut classes = self.classes.clone();
+        for (number, class) in (0..).zip(&self.classes) {
+            if class.first_twin != number {
+                let first = &mut classes[class.first_twin as usize];
+                first.calls.merge(&class.calls);
+                first.calls_without_kernels += class.calls_without_kernels;
+            }
+        }
+        classes
+    }
+
     /// A hook cannot always tell in which precision a library will multiply. Such a call gets that
     /// of its kernels, if they agree.
     pub(super) fn take_precisions_from_kernels(&mut self) {
@@ -75,6 +88,7 @@ pub struct KernelInfo {
     pub registers: [u32; 3],
 }
 
+#[derive(Clone)]
 pub struct ClassTotals {
     pub name: Arc<str>,
     pub shape: Arc<str>,
@@ -88,6 +102,8 @@ pub struct ClassTotals {
     /// As [`Class::parent`](rooftrace_format::Class::parent).
     pub parent: Option<u32>,
     pub parent_is_unknown: bool,
+    /// The first class that differs from it at most in the ops around it.
+    pub first_twin: u32,
 }
 
 impl ClassTotals {

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -30,6 +29,9 @@ pub struct RowBuilder {
     inclusive: InclusiveRows,
     /// Its rows are split by GPU only to be added up again.
     hides_shares: bool,
+    /// In a list, classes that differ only in the ops around them are one. A call's cost may be in
+    /// one of them, and its kernels in another.
+    keeps_twins_apart: bool,
     pub shared_a_cost: bool,
 }
 
@@ -57,6 +59,7 @@ impl RowBuilder {
             pooled: HashSet::default(),
             inclusive: InclusiveRows::default(),
             hides_shares: false,
+            keeps_twins_apart: false,
             shared_a_cost: false,
         }
     }
@@ -103,6 +106,7 @@ impl RowBuilder {
             split: by_gpu,
         });
         builder.hides_shares = !shows_gpus;
+        builder.keeps_twins_apart = true;
         let times = builder.times_by_owner(process);
         let mut used = times
             .iter()
@@ -191,9 +195,13 @@ impl RowBuilder {
 
     /// The class under which this list has the work of `class`.
     fn owner(&self, process: &ProcessTotals, class: u32) -> u32 {
-        match self.grouping.by.is_of_calls() {
+        let owner = match self.grouping.by.is_of_calls() {
             true => class,
             false => process.op_of(class),
+        };
+        match self.keeps_twins_apart {
+            true => owner,
+            false => process.classes[owner as usize].first_twin,
         }
     }
 
@@ -228,16 +236,9 @@ impl RowBuilder {
 
     fn add_ops(&mut self, process: &ProcessTotals, ceilings: &[Ceilings], query: &Query) {
         let times = self.times_by_owner(process);
-        let shows_gpus = self.grouping.split.gpu || !query.gpus.is_empty();
-        let mut gpus_of_twins = HashMap::default();
         for (key, _) in &*times {
             let class = &process.classes[self.owner(process, key.class) as usize];
             let ordinal = process.gpus[key.config.gpu as usize].gpu.ordinal;
-            if shows_gpus && process.process.has_parents {
-                gpus_of_twins
-                    .entry(likeness(process, class))
-                    .or_insert(ordinal);
-            }
             if process
                 .estimates
                 .is_sampled_pool(&process.estimates.group(key))
@@ -250,17 +251,13 @@ impl RowBuilder {
             }
         }
         let mut rest = &*times;
-        for (id, class) in (0..).zip(&process.classes) {
+        for (id, class) in (0..).zip(&process.classes_with_twins_merged()) {
             let times = self.take_times(process, &mut rest, id);
-            if !self.lists(class) || !query.keeps_phase(&class.phase) {
+            if class.first_twin != id || !self.lists(class) || !query.keeps_phase(&class.phase) {
                 continue;
             }
-            if times.is_empty() && class.calls.count > 0 {
-                // Calls that differ only in the op around them share a row.
-                let gpu = gpus_of_twins.get(&likeness(process, class)).copied();
-                if gpu.map_or(query.gpus.is_empty(), |gpu| query.keeps_gpu(gpu)) {
-                    self.add_class_without_kernels(process, class, gpu);
-                }
+            if times.is_empty() && class.calls.count > 0 && query.gpus.is_empty() {
+                self.add_class_without_kernels(process, class);
             }
             self.add_class(process, ceilings, class, times, query);
         }
@@ -275,13 +272,8 @@ impl RowBuilder {
     }
 
     /// A class that launched no kernel of its own.
-    fn add_class_without_kernels(
-        &mut self,
-        process: &ProcessTotals,
-        class: &ClassTotals,
-        gpu: Option<u32>,
-    ) {
-        let place = self.place_of_class(process, class, gpu);
+    fn add_class_without_kernels(&mut self, process: &ProcessTotals, class: &ClassTotals) {
+        let place = self.place_of_class(process, class, None);
         let row = &mut self.rows[place];
         row.calls = row.calls.saturating_add(class.calls.count);
         add_declared(row, class, Cost::of(class, 1.0, false), 0.0);
@@ -474,13 +466,6 @@ fn key(
         gpu: gpu.filter(|_| split.gpu),
         worker: split.rank.then(|| process.worker.clone()),
     }
-}
-
-/// All that tells a class from the others, but for its parent.
-fn likeness<'a>(process: &'a ProcessTotals, class: &'a ClassTotals) -> impl Eq + Hash + 'a {
-    let op = (class.calls.within).map(|op| &process.classes[op as usize].name);
-    let texts = [&class.name, &class.shape, &class.phase, &class.role];
-    (texts, op, class.layer, class.kind, class.calls.precision)
 }
 
 fn own_figures(row: &Row) -> Inclusive {

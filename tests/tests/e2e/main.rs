@@ -15,6 +15,7 @@ mod keep;
 mod launch_calls;
 mod limits;
 mod ops;
+mod parents;
 mod range_names;
 mod recordings;
 mod records;

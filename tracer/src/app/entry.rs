@@ -88,8 +88,11 @@ pub const IN_CALL: u64 = 1 << 28;
 /// The call that returns has launched a graph.
 pub const OF_GRAPH: u64 = 1 << 29;
 
-/// The lowest four bits hold a kind's low half, and the four from here on the rest.
+/// The lowest four bits hold a kind's low half, and this one the rest.
 const HIGH_KIND_SHIFT: u32 = 24;
+/// Six bits from here hold the depth of an op that begins, which has neither of the last two flags.
+const DEPTH_SHIFT: u32 = 25;
+const _: () = assert!(Kind::ALL.len() <= 32);
 
 /// The kind, the flags, the state's context, and the number of an op or a launch.
 #[derive(Clone, Copy)]
@@ -104,7 +107,18 @@ impl Header {
 
     #[inline]
     pub fn kind(self) -> Kind {
-        Kind::ALL[(self.0 & 0xf | (self.0 >> HIGH_KIND_SHIFT & 0xf) << 4) as usize]
+        Kind::ALL[(self.0 & 0xf | (self.0 >> HIGH_KIND_SHIFT & 1) << 4) as usize]
+    }
+
+    /// `depth` counts what is open on the thread's stack, and must be below 64.
+    #[inline(always)]
+    pub fn at_depth(self, depth: usize) -> Self {
+        Self(self.0 | (depth as u64) << DEPTH_SHIFT)
+    }
+
+    #[inline]
+    pub fn depth(self) -> usize {
+        (self.0 >> DEPTH_SHIFT & 63) as usize
     }
 
     #[inline]

@@ -229,6 +229,13 @@ pub fn decode(words: &[u64]) -> (String, String) {
     (decode_text(name, sizes.name_bytes()), parts.join(" "))
 }
 
+/// Equal for two labels if their names are.
+pub fn name_words(words: &[u64]) -> Vec<u64> {
+    let mut name = without_shape(words);
+    name[0] = Sizes(name[0]).name_bytes() as u64;
+    name
+}
+
 pub fn without_shape(words: &[u64]) -> Vec<u64> {
     const SHAPE_AND_DIMS: u64 = 0xff_ffff_0000;
     let mut words = words[..=Sizes(words[0]).name_bytes().div_ceil(8)].to_vec();

@@ -62,7 +62,7 @@ pub fn begin(state: u64, label: &Label<'_>, cost: RawCost, is_continuation: bool
             {
                 flags |= CAPTURED;
             }
-            let header = Header::new(Kind::Begin, state, flags, number);
+            let header = Header::new(Kind::Begin, state, flags, number).at_depth(depth);
             let is_queued = push_begin(queue, state, header, label, cost);
             let fingerprint = if state & state::COUNTING == 0 {
                 0
@@ -122,7 +122,8 @@ pub fn start_range(state: u64, label: &Label<'_>) -> Option<StartedRange> {
         let (number, cost) = (queue.next_op_number(), RawCost::UNKNOWN);
         let is_captured = begin_in_capture(state, token(queue.index, number), label, cost, false);
         let flags = if is_captured { CAPTURED } else { 0 };
-        let header = Header::new(Kind::RangeStart, state, flags, number);
+        let depth = thread.depth.get().min(MAX_DEPTH - 1);
+        let header = Header::new(Kind::RangeStart, state, flags, number).at_depth(depth);
         let is_queued = push_begin(queue, state, header, label, cost);
         if !is_queued {
             queue.owned.dropped_ranges.fetch_add(1, Relaxed);

@@ -144,24 +144,26 @@ impl Tables {
         let groups: Vec<_> = replay.records.iter().map(&mut group_of).collect();
         let matched = graph.plan.match_launches(&groups);
         let mut is_warm_up = false;
-        for (record, &(owner, shape)) in replay.records.into_iter().zip(&matched) {
+        for (record, matched) in replay.records.into_iter().zip(&matched) {
             is_warm_up = self.origin_of(&record).before_reset;
             let mut origin = Origin {
                 before_reset: is_warm_up,
                 ..around
             };
             around.launch = 0;
-            match Replayed::of(owner, graph.is_in_op) {
-                Replayed::For(label) => origin.class = graph.classes[label],
+            let (classes, out) = (&mut self.classes, &mut self.out);
+            match Replayed::of(matched, &graph.classes, graph.is_in_op, classes, out) {
+                Replayed::For(class) => origin.class = class,
                 Replayed::Mismatch if !graph.classes.is_empty() => {
                     origin.class = self.classes.outside_ops(record.id.phase(), &mut self.out);
                     origin.unattributed = Some(Unattributed::GraphMismatch);
                 }
                 _ => {}
             }
-            self.write_with_shape(record, moment, origin, shape);
+            self.write_with_shape(record, moment, origin, matched.shape);
         }
-        let lacks_kernels = labels_without_kernels(matched.iter().map(|each| each.0), &graph.plan);
+        let lacks_kernels =
+            labels_without_kernels(matched.iter().map(|each| each.owner), &graph.plan);
         if let Some(replayed) = self.plans.get_mut(graph.plan_id).filter(|_| !is_warm_up) {
             for label in (0..graph.classes.len()).filter(|&label| lacks_kernels[label]) {
                 self.classes.change(

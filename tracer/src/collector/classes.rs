@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use rooftrace_format::totals::OpTotals;
-use rooftrace_format::{Class, ClassChange, ClassKind, Event, NameCounters, Period, RangeName};
-use rooftrace_roofline::{Cost, Precision};
+use rooftrace_format::{Class, ClassKind, Event, NameCounters, Period, RangeName};
+use rooftrace_roofline::Cost;
 
+use super::calls_delta::CallsDelta;
 use super::output::Output;
+use super::parents::{self, Parent, Parents};
 use crate::app::label::{self, CallLabel, Label, Place, Sizes};
 use crate::app::phases::Phases;
 use crate::summary::OpSummary;
@@ -28,83 +30,6 @@ const PHASE_SHIFT: u32 = 56;
 const OUTSIDE_OPS: u64 = 1 << 48;
 const STEP: u64 = 1 << 50;
 
-#[derive(Clone, Copy, Default)]
-struct Figure {
-    sum: i128,
-    calls: i64,
-}
-
-impl Figure {
-    #[inline]
-    fn of(value: Option<u64>) -> Self {
-        Self {
-            sum: value.unwrap_or(0).into(),
-            calls: value.is_some().into(),
-        }
-    }
-
-    #[inline]
-    fn add(&mut self, more: Self, sign: i8) {
-        self.sum += more.sum * i128::from(sign);
-        self.calls += more.calls * i64::from(sign);
-    }
-}
-
-/// Calls and costs to add to a class, which become a [`ClassChange`].
-#[derive(Clone, Copy, Default)]
-pub struct CallsDelta {
-    count: u64,
-    flops: Figure,
-    bytes: Figure,
-    precision: Option<Precision>,
-}
-
-impl CallsDelta {
-    #[inline]
-    pub fn one(cost: Cost) -> Self {
-        Self {
-            count: 1,
-            flops: Figure::of(cost.flops),
-            bytes: Figure::of(cost.bytes),
-            precision: cost.precision,
-        }
-    }
-
-    pub fn without_costs(self) -> Self {
-        Self {
-            count: self.count,
-            ..Self::default()
-        }
-    }
-
-    /// What takes its costs back out.
-    pub fn costs_withdrawn(self) -> Self {
-        let mut change = Self::default();
-        change.flops.add(self.flops, -1);
-        change.bytes.add(self.bytes, -1);
-        change
-    }
-
-    /// What turns a call of one cost into a call of another.
-    pub fn correction(from: Cost, to: Cost) -> Self {
-        let mut change = Self {
-            count: 0,
-            ..Self::one(to)
-        };
-        change.flops.add(Figure::of(from.flops), -1);
-        change.bytes.add(Figure::of(from.bytes), -1);
-        change
-    }
-
-    #[inline]
-    pub fn add(&mut self, more: &Self) {
-        self.count += more.count;
-        self.flops.add(more.flops, 1);
-        self.bytes.add(more.bytes, 1);
-        self.precision = more.precision.or(self.precision);
-    }
-}
-
 struct Entry {
     key: Arc<[u64]>,
     phase: u8,
@@ -113,8 +38,10 @@ struct Entry {
 
 pub struct Classes {
     phases: &'static Phases,
+    /// The first class that had each key. Those with other parents count towards no limit here.
     number_of_key: HashMap<Arc<[u64]>, u32>,
     entries: Vec<Entry>,
+    parents: Parents,
     /// The numbers of classes and of their words, but for those of inferred calls.
     ops_used: (usize, usize),
     calls_used: (usize, usize),
@@ -131,6 +58,7 @@ impl Classes {
             phases,
             number_of_key: HashMap::default(),
             entries: Vec::new(),
+            parents: Parents::default(),
             ops_used: (0, 0),
             calls_used: (0, 0),
             counters: NameCounters::default(),
@@ -141,31 +69,101 @@ impl Classes {
 
     /// Overwrites the spare bytes of `label`.
     #[inline]
-    pub fn number(&mut self, label: &mut [u64], phase: u8, out: &mut Output) -> u32 {
-        label[0] = label[0] & !(0xff << PHASE_SHIFT) | u64::from(phase) << PHASE_SHIFT;
-        match self.number_of_key.get(&*label) {
-            Some(&number) => number,
-            None => self.admit(label, phase, out),
+    fn number(&mut self, label: &mut [u64], phase: u8, parent: Parent, out: &mut Output) -> u32 {
+        match self.first_with(label, phase) {
+            Some(first) => self.with_parent(first, parent, out),
+            None => self.admit(label, phase, parent, out),
         }
     }
 
-    /// As [`number`](Self::number), for a label that may be a ROCTx range's. Also returns the data
-    /// that its name carried.
+    #[inline]
+    fn first_with(&self, label: &mut [u64], phase: u8) -> Option<u32> {
+        label[0] = label[0] & !(0xff << PHASE_SHIFT) | u64::from(phase) << PHASE_SHIFT;
+        self.number_of_key.get(&*label).copied()
+    }
+
+    #[inline]
+    fn with_parent(&mut self, first: u32, parent: Parent, out: &mut Output) -> u32 {
+        let known = self.parents.find(first, parent);
+        known.unwrap_or_else(|| self.admit_parent(first, parent, out))
+    }
+
+    /// Each label may have one class past the budget, whose parent is unknown.
+    #[cold]
+    fn admit_parent(&mut self, first: u32, parent: Parent, out: &mut Output) -> u32 {
+        let Entry { key, phase, .. } = &self.entries[first as usize];
+        let (key, phase) = (key.clone(), *phase);
+        let fallback = match (Place::of(&key), parent) {
+            _ if self.parents.has_room() => parent,
+            (Some(_), Parent::Op(op)) => Parent::Op(self.with_unknown_parent(op, out)),
+            _ => Parent::Unknown,
+        };
+        if fallback == parent {
+            return self.write(key, phase, parent, Some(first), out);
+        }
+        out.warn(parents::TOO_MANY);
+        self.with_parent(first, fallback, out)
+    }
+
+    /// The same op, or the same call within such an op, where the op around that cannot be told.
+    pub fn with_unknown_parent(&mut self, class: u32, out: &mut Output) -> u32 {
+        let parent = match (
+            Place::of(&self.entries[class as usize].key),
+            self.parents.of(class),
+        ) {
+            (Some(_), Parent::Op(op)) => Parent::Op(self.with_unknown_parent(op, out)),
+            (Some(_), _) => return class,
+            (None, _) => Parent::Unknown,
+        };
+        self.with_parent(self.parents.first_twin(class), parent, out)
+    }
+
+    /// The parent of the ops within an op of this class.
+    #[inline]
+    pub fn within(&mut self, op: Option<u32>) -> Parent {
+        op.map_or(Parent::None, |op| {
+            let name = || label::name_words(&self.entries[op as usize].key);
+            self.parents.within(op, name)
+        })
+    }
+
+    /// The class of an op that continues a call. `around` lies around the continuation.
+    pub fn continuation(
+        &mut self,
+        label: &mut [u64],
+        phase: u8,
+        around: Parent,
+        out: &mut Output,
+    ) -> u32 {
+        let first = self.first_with(label, phase);
+        let parent = first.map_or(around, |first| self.parents.of_continuation(first, around));
+        self.number_with_data(label, phase, parent, out).0
+    }
+
+    /// A call of the op begins, which may be continued.
+    #[inline]
+    pub fn note_begin(&mut self, class: u32) {
+        self.parents.note_begin(class);
+    }
+
+    /// The class of an op, whose label may be a ROCTx range's and is overwritten. Also returns the
+    /// data that its name carried.
     #[inline]
     pub fn number_with_data(
         &mut self,
         label: &mut [u64],
         phase: u8,
+        parent: Parent,
         out: &mut Output,
     ) -> (u32, Option<RangeName>) {
         let sizes = Sizes(label[0]);
         if !sizes.is_range() {
-            return (self.number(label, phase, out), None);
+            return (self.number(label, phase, parent, out), None);
         }
         label[0] = sizes.without_precision().0 | u64::from(phase) << PHASE_SHIFT;
         match self.number_of_key.get(&*label) {
-            Some(&number) => (number, None),
-            None => self.admit_range(label, phase, out),
+            Some(&first) => (self.with_parent(first, parent, out), None),
+            None => self.admit_range(label, phase, parent, out),
         }
     }
 
@@ -174,13 +172,14 @@ impl Classes {
         &mut self,
         key: &[u64],
         phase: u8,
+        parent: Parent,
         out: &mut Output,
     ) -> (u32, Option<RangeName>) {
         let range = RangeName::read(&label::decode(key).0);
         self.counters.learn(&range.op);
         let range = self.counters.fold(range);
         if range.attributes.is_empty() {
-            return (self.admit(key, phase, out), None);
+            return (self.admit(key, phase, parent, out), None);
         }
         let shape = range.shape();
         let label = Label {
@@ -188,7 +187,10 @@ impl Classes {
             shape: shape.as_bytes(),
             ..Label::default()
         };
-        (self.number(&mut label.to_words(), phase, out), Some(range))
+        (
+            self.number(&mut label.to_words(), phase, parent, out),
+            Some(range),
+        )
     }
 
     #[inline]
@@ -196,7 +198,7 @@ impl Classes {
         match self.latest_outside_ops {
             Some((known_phase, class)) if known_phase == phase => class,
             _ => {
-                let class = self.number(&mut [OUTSIDE_OPS], phase, out);
+                let class = self.number(&mut [OUTSIDE_OPS], phase, Parent::None, out);
                 self.latest_outside_ops = Some((phase, class));
                 class
             }
@@ -206,13 +208,18 @@ impl Classes {
     /// The class of an inferred call, within the class of the op that the program named.
     #[inline]
     pub fn call(&mut self, label: &mut [u64], op: Option<u32>, phase: u8, out: &mut Output) -> u32 {
-        label::set_within(label, op);
-        self.number(label, phase, out)
+        label::set_within(label, op.map(|op| self.parents.first_twin(op)));
+        self.number(label, phase, op.map_or(Parent::None, Parent::Op), out)
     }
 
     pub fn step(&mut self, phase: u8, out: &mut Output) -> u32 {
         let name = u64::from_le_bytes(*b"step\0\0\0\0");
-        self.number(&mut [STEP | "step".len() as u64, name], phase, out)
+        self.number(
+            &mut [STEP | "step".len() as u64, name],
+            phase,
+            Parent::None,
+            out,
+        )
     }
 
     pub fn phase_number(&self, name: &str) -> u8 {
@@ -232,24 +239,24 @@ impl Classes {
         if entry.phase == phase {
             return class;
         }
-        self.number(&mut entry.key.to_vec(), phase, out)
+        self.number(&mut entry.key.to_vec(), phase, self.parents.of(class), out)
     }
 
     #[cold]
-    fn admit(&mut self, key: &[u64], phase: u8, out: &mut Output) -> u32 {
-        if let Some(place) = Place::of(key) {
-            return self.admit_call(key, place, phase, out);
+    fn admit(&mut self, key: &[u64], phase: u8, parent: Parent, out: &mut Output) -> u32 {
+        if Place::of(key).is_some() {
+            return self.admit_call(key, phase, parent, out);
         }
         let is_within = |(classes, words)| self.ops_used.0 < classes && self.ops_used.1 < words;
         if is_within(LIMIT_WITH_SHAPES) || key[0] & (OUTSIDE_OPS | STEP) != 0 {
-            return self.define(key, phase, out);
+            return self.define(key, phase, parent, out);
         }
         let mut shapeless = label::without_shape(key);
         if shapeless.len() < key.len() {
             out.warn(
                 "there were too many op shapes, so later ones are left out: keep ids out of shapes",
             );
-            return self.number(&mut shapeless, phase, out);
+            return self.number(&mut shapeless, phase, parent, out);
         }
         let mut other = Label {
             name: OTHER_OPS,
@@ -258,19 +265,19 @@ impl Classes {
         .to_words();
         let is_other = key[1..] == other[1..] && Sizes(key[0]).precision_code() == 0;
         if is_within(LIMIT) || is_other {
-            return self.define(key, phase, out);
+            return self.define(key, phase, parent, out);
         }
         out.warn(
             "there were too many op names, so later ones are counted as \"(other ops)\": \
              put ids into attributes, not names",
         );
-        self.number(&mut other, phase, out)
+        self.number(&mut other, phase, parent, out)
     }
 
-    fn admit_call(&mut self, key: &[u64], place: Place, phase: u8, out: &mut Output) -> u32 {
+    fn admit_call(&mut self, key: &[u64], phase: u8, parent: Parent, out: &mut Output) -> u32 {
         let is_within = |(classes, words)| self.calls_used.0 < classes && self.calls_used.1 < words;
         if is_within(CALL_LIMIT_WITH_DIMS) {
-            return self.define(key, phase, out);
+            return self.define(key, phase, parent, out);
         }
         let mut sizeless = label::without_dims(key);
         if sizeless.len() < key.len() {
@@ -278,100 +285,93 @@ impl Classes {
                 "calls into libraries had too many shapes, so later ones lack their sizes, though \
                  not their costs: to see every shape, record for a shorter time",
             );
-            return self.number(&mut sizeless, phase, out);
+            return self.number(&mut sizeless, phase, parent, out);
         }
         let other = CallLabel {
             name: OTHER_CALLS,
             ..CallLabel::default()
         };
         if is_within(CALL_LIMIT) || names_of(key).0.as_bytes() == OTHER_CALLS {
-            return self.define(key, phase, out);
+            return self.define(key, phase, parent, out);
         }
         out.warn(
             "there were too many kinds of calls into libraries, so later ones are counted as \
              \"(other calls)\": record for a shorter time, or choose fewer libraries with --ops",
         );
-        self.call(&mut other.to_words(0), place.within(), phase, out)
+        self.call(&mut other.to_words(0), parent.class(), phase, out)
     }
 
-    fn define(&mut self, key: &[u64], phase: u8, out: &mut Output) -> u32 {
-        let (name, shape) = names_of(key);
-        let precision_code = Sizes(key[0]).precision_code().into();
-        let place = Place::of(key);
-        let (kind, used) = match place {
-            Some(_) => (ClassKind::Call, &mut self.calls_used),
-            None if key[0] & STEP != 0 => (ClassKind::Step, &mut self.ops_used),
-            None => (ClassKind::Op, &mut self.ops_used),
+    /// The first class with this key.
+    fn define(&mut self, key: &[u64], phase: u8, parent: Parent, out: &mut Output) -> u32 {
+        let used = match Place::of(key) {
+            Some(_) => &mut self.calls_used,
+            None => &mut self.ops_used,
         };
         *used = (used.0 + 1, used.1 + key.len());
+        let key = Arc::<[u64]>::from(key);
+        let number = self.write(key.clone(), phase, parent, None, out);
+        self.number_of_key.insert(key, number);
+        number
+    }
+
+    /// `first` is an earlier class with this key.
+    fn write(
+        &mut self,
+        key: Arc<[u64]>,
+        phase: u8,
+        parent: Parent,
+        first: Option<u32>,
+        out: &mut Output,
+    ) -> u32 {
+        let (name, shape) = names_of(&key);
+        let precision_code = Sizes(key[0]).precision_code().into();
+        let place = Place::of(&key);
+        let kind = match place {
+            Some(_) => ClassKind::Call,
+            None if key[0] & STEP != 0 => ClassKind::Step,
+            None => ClassKind::Op,
+        };
         out.write(Event::Class(&Class {
             name,
             shape,
             phase: self.phases.name(phase),
             precision_code,
             kind: kind.into(),
-            within: place.and_then(Place::within),
-            role: label::role(key),
+            within: parent.class().filter(|_| kind == ClassKind::Call),
+            role: label::role(&key),
             layer: place.and_then(Place::layer),
-            ..Class::default()
+            parent: parent.class().filter(|_| kind == ClassKind::Op),
+            parent_is_unknown: parent == Parent::Unknown,
         }));
-        let (number, key) = (self.entries.len() as u32, Arc::<[u64]>::from(key));
-        self.number_of_key.insert(key.clone(), number);
+        self.parents.add(first, parent, key.len());
         self.entries.push(Entry {
             key,
             phase,
             has_precision: precision_code != 0,
         });
-        number
+        self.entries.len() as u32 - 1
     }
 
     /// A call's slice in the trace does not tell a precision that was learnt late.
     #[inline]
     pub fn note_precision(&mut self, class: u32, period: Period, cost: Cost) {
         if cost.precision.is_some() && !self.entries[class as usize].has_precision {
-            self.change(
-                class,
-                period,
-                &CallsDelta {
-                    precision: cost.precision,
-                    ..CallsDelta::default()
-                },
-            );
+            self.change(class, period, &CallsDelta::of_precision(cost.precision));
         }
     }
 
     /// For what no slice tells.
     pub fn change(&mut self, class: u32, period: Period, calls: &CallsDelta) {
         let entry = &mut self.entries[class as usize];
-        entry.has_precision |= calls.precision.is_some();
+        entry.has_precision |= calls.has_precision();
         self.changes.entry((period, class)).or_default().add(calls);
     }
 
     pub fn write_changes(&mut self, out: &mut Output) {
-        for ((period, class), mut calls) in std::mem::take(&mut self.changes) {
-            // A sum that outgrows the field goes in several parts.
-            let take_part = |figure: &mut Figure| {
-                let part = figure.sum.clamp(i64::MIN.into(), i64::MAX.into());
-                figure.sum -= part;
-                part as i64
-            };
-            loop {
-                out.write_in(
-                    period,
-                    Event::ClassChange(&ClassChange {
-                        class,
-                        calls: std::mem::take(&mut calls.count),
-                        flops: take_part(&mut calls.flops),
-                        bytes: take_part(&mut calls.bytes),
-                        calls_with_flops: std::mem::take(&mut calls.flops.calls),
-                        calls_with_bytes: std::mem::take(&mut calls.bytes.calls),
-                        precision_code: Precision::code(calls.precision),
-                    }),
-                );
-                if (calls.flops.sum, calls.bytes.sum) == (0, 0) {
-                    break;
-                }
-            }
+        for ((period, class), calls) in std::mem::take(&mut self.changes) {
+            calls.into_changes(class, |change| {
+                out.write_in(period, Event::ClassChange(change))
+            });
         }
     }
 

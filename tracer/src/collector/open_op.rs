@@ -21,6 +21,8 @@ pub struct OpenOp {
     pub class: u32,
     /// Distinct on its thread, so of two open ops the later one is the inner.
     pub begin_ns: u64,
+    /// How many ops around it on the stack the collector never heard of.
+    pub hidden_around: u8,
     /// Where its next slice starts.
     pub start_ns: u64,
     begun: Moment,
@@ -63,6 +65,7 @@ impl OpenOp {
             kind: ClassKind::Op,
             class,
             begin_ns: start_ns,
+            hidden_around: 0,
             start_ns,
             begun,
             launched: None,

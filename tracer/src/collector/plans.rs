@@ -6,13 +6,14 @@ use foldhash::HashMap;
 use rooftrace_format::Period;
 use rooftrace_roofline::Cost;
 
-use super::classes::{CallsDelta, Classes};
+use super::calls_delta::CallsDelta;
+use super::classes::Classes;
 use super::output::Output;
 use super::symbols::Symbols;
 use super::tickets::{CountedIn, Tickets};
 use crate::app::entry::{Header, amended};
 use crate::app::label::Place;
-use crate::graphs::plan::{Owner, Plan, Work};
+use crate::graphs::plan::{Match, Owner, Plan, Work};
 use crate::graphs::registry::PlanRegistry;
 
 /// One launch of a replay.
@@ -39,17 +40,31 @@ pub struct Surroundings {
 
 /// Whom a launch of a replay counts for.
 pub enum Replayed {
-    /// A label's index.
-    For(usize),
+    /// A class.
+    For(u32),
     /// Whatever is open around the replay.
     Around,
     Mismatch,
 }
 
 impl Replayed {
-    pub fn of(owner: Owner, is_in_op: bool) -> Self {
-        match owner {
-            Owner::Label(label) | Owner::UnknownCall(Some(label)) => Self::For(label as usize),
+    /// `of_labels` has the class of each label.
+    #[inline]
+    pub fn of(
+        matched: &Match,
+        of_labels: &[u32],
+        is_in_op: bool,
+        classes: &mut Classes,
+        out: &mut Output,
+    ) -> Self {
+        match matched.owner {
+            Owner::Label(label) | Owner::UnknownCall(Some(label)) => {
+                let class = of_labels[label as usize];
+                Self::For(match matched.parent_is_unknown {
+                    true => classes.with_unknown_parent(class, out),
+                    false => class,
+                })
+            }
             Owner::Outside => Self::Around,
             Owner::UnknownCall(None) if is_in_op => Self::Around,
             Owner::UnknownCall(None) | Owner::Unknown => Self::Mismatch,
@@ -166,13 +181,19 @@ impl ReplayedPlan {
     ) {
         if self.surroundings.replace(around) != Some(around) {
             let mut numbers: Vec<u32> = Vec::new();
-            for mut label in self.plan.labels.iter().cloned() {
+            for (mut label, parent) in self.plan.labels.iter().cloned().zip(&self.plan.parents) {
                 numbers.push(match Place::of(&label) {
                     Some(place) => {
                         let op = place.within().map(|op| numbers[op as usize]);
                         classes.call(&mut label, op.or(around.op), around.call_phase, out)
                     }
-                    None => classes.number_with_data(&mut label, around.phase, out).0,
+                    None => {
+                        let op = parent.map(|op| numbers[op as usize]);
+                        let parent = classes.within(op.or(around.op));
+                        classes
+                            .number_with_data(&mut label, around.phase, parent, out)
+                            .0
+                    }
                 });
             }
             self.classes = numbers.into();
@@ -201,14 +222,16 @@ impl ReplayedPlan {
 /// fit this one, so it would show a cost without a time.
 pub fn labels_without_kernels(owners: impl Iterator<Item = Owner>, plan: &Plan) -> Vec<bool> {
     let mut lacks_kernels = vec![true; plan.labels.len()];
+    // Labels that differ only in their parents are one op to a reader, and share the answer.
+    let first = |label: u32| plan.first_twin[label as usize] as usize;
     let (mut has_unknown_op, mut has_unknown_call) = (false, false);
     for owner in owners {
         match owner {
-            Owner::Label(label) => lacks_kernels[label as usize] = false,
+            Owner::Label(label) => lacks_kernels[first(label)] = false,
             Owner::UnknownCall(op) => {
                 has_unknown_call = true;
                 if let Some(op) = op {
-                    lacks_kernels[op as usize] = false;
+                    lacks_kernels[first(op)] = false;
                 }
             }
             Owner::Unknown => has_unknown_op = true,
@@ -217,11 +240,15 @@ pub fn labels_without_kernels(owners: impl Iterator<Item = Owner>, plan: &Plan) 
     }
     // A call comes after the op around it, which keeps its kernels.
     for (index, label) in plan.labels.iter().enumerate().rev() {
+        if first(index as u32) != index {
+            continue;
+        }
         let place = Place::of(label);
         if let Some(op) = place.and_then(Place::within) {
-            lacks_kernels[op as usize] &= lacks_kernels[index];
+            lacks_kernels[first(op)] &= lacks_kernels[index];
         }
         lacks_kernels[index] &= has_unknown_op || has_unknown_call && place.is_some();
     }
-    lacks_kernels
+    let of_label = |&first: &u32| lacks_kernels[first as usize];
+    plan.first_twin.iter().map(of_label).collect()
 }

@@ -112,14 +112,15 @@ impl Replay {
             .map(|launch| replayed.group(launch.1))
             .collect();
         let matched = replayed.plan.match_launches(&groups);
-        for ((number, _), &(owner, _)) in self.launches.drain(..).zip(&matched) {
+        for ((number, _), matched) in self.launches.drain(..).zip(&matched) {
             let Some(launch) = launches.get_mut(number) else {
                 continue;
             };
             launch.stage = Stage::Attributed;
-            match Replayed::of(owner, self.around.op.is_some()) {
+            let is_in_op = self.around.op.is_some();
+            match Replayed::of(matched, &replayed.classes, is_in_op, classes, out) {
                 Replayed::Around => {}
-                Replayed::For(label) => launch.class = replayed.classes[label],
+                Replayed::For(class) => launch.class = class,
                 Replayed::Mismatch => {
                     launch.stage = Stage::Mismatch;
                     launch.class = classes.outside_ops(self.header.phase(), out);
@@ -127,7 +128,7 @@ impl Replay {
             }
         }
         if self.header.generation() == tables.generation {
-            let owners = matched.iter().map(|each| each.0);
+            let owners = matched.iter().map(|each| each.owner);
             let lacks_kernels = labels_without_kernels(owners, &replayed.plan);
             for (label, &calls) in replayed.calls.iter().enumerate() {
                 let calls = if lacks_kernels[label] {

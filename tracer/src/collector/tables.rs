@@ -5,7 +5,8 @@ use rooftrace_format::{Dispatch, Event, MemoryCopy, Moment, Origin};
 use rooftrace_roofline::Cost;
 
 use super::calls::Calls;
-use super::classes::{CallsDelta, Classes};
+use super::calls_delta::CallsDelta;
+use super::classes::Classes;
 use super::inbox::{GpuRecord, GpuWork};
 use super::inputs::Inputs;
 use super::kernels::Kernels;

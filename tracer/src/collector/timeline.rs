@@ -1,9 +1,7 @@
 //! Follows one thread's entries: its stack of ops, and the launches made in them.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use foldhash::HashMap;
 use rooftrace_format::{ClassKind, Event, HipCall, LaunchCall, Moment, NO_THREAD, Period, Thread};
 
 use super::call_times::CallTimes;
@@ -12,11 +10,15 @@ use super::inferred::{InferredCall, Pending};
 use super::launch_calls::OpenLaunchCall;
 use super::launches::{Launch, Launches, Stage};
 use super::open_op::{NO_CLASS, OpenOp, recorded_cost};
+use super::parents::Parent;
 use super::plans::{Launched, Surroundings};
 use super::replays::Replay;
+use super::started::{Family, StartedRanges};
 use super::tables::Tables;
 use crate::app::clock::Anchor;
-use crate::app::entry::{COPY, Header, IN_CALL, Kind, OF_GRAPH, RawCost, amended, take_shape};
+use crate::app::entry::{
+    CONTINUATION, COPY, Header, IN_CALL, Kind, OF_GRAPH, RawCost, amended, take_shape,
+};
 use crate::app::hip_calls;
 use crate::app::label::{self, Sizes};
 use crate::app::launch_id::LaunchId;
@@ -43,9 +45,7 @@ pub struct Timeline {
     inferred: InferredCall,
     /// The phase of the open step, or 0.
     step_phase: u8,
-    /// The ranges that need not nest, by when each began.
-    started: BTreeMap<u64, OpenOp>,
-    begin_ns_of_started: HashMap<u32, u64>,
+    started: StartedRanges,
     spare_arrows: Vec<Vec<u64>>,
     replay: Option<Replay>,
     launch_call: OpenLaunchCall,
@@ -98,7 +98,7 @@ impl Timeline {
         };
         match header.kind() {
             Kind::Begin => {
-                let op = self.begin(header, cursor, tables);
+                let op = self.begin(header, cursor, tables, |_, _, around| around);
                 self.open.push(op);
             }
             Kind::BeginInferred => {
@@ -127,12 +127,7 @@ impl Timeline {
                 step.class = (tables.classes).step(self.call_phase(header), &mut tables.out);
                 self.open.push(step);
             }
-            Kind::RangeStart => {
-                let range = self.begin(header, cursor, tables);
-                self.begin_ns_of_started
-                    .insert(header.number(), range.begin_ns);
-                self.started.insert(range.begin_ns, range);
-            }
+            Kind::RangeStart => self.start_range(header, cursor, tables),
             Kind::RangeStop => self.stop_range(header.number(), cursor.take(), tables),
             Kind::ClockAnchor => {
                 self.earlier_anchor = self.anchor.replace(Anchor {
@@ -224,8 +219,15 @@ impl Timeline {
         self.last_ns
     }
 
+    /// `choose_parent` gets the op's label, and what lies around it.
     #[inline(always)]
-    fn begin(&mut self, header: Header, cursor: &mut Cursor<'_>, tables: &mut Tables) -> OpenOp {
+    fn begin(
+        &mut self,
+        header: Header,
+        cursor: &mut Cursor<'_>,
+        tables: &mut Tables,
+        choose_parent: impl FnOnce(&mut Self, &[u64], Parent) -> Parent,
+    ) -> OpenOp {
         let start_ns = self.advance(tables.clock.ns(cursor.take(), self.anchor));
         let (flops, bytes) = (cursor.take(), cursor.take());
         let precision_code = take_label(cursor, &mut tables.scratch)
@@ -236,8 +238,30 @@ impl Timeline {
             bytes,
             precision_code,
         };
-        let (class, range) =
-            (tables.classes).number_with_data(&mut tables.scratch, header.phase(), &mut tables.out);
+        let Tables {
+            classes,
+            scratch: label,
+            out,
+            ..
+        } = tables;
+        let hidden_around = header.depth().saturating_sub(self.open.len()) as u8;
+        let outer = self.innermost_op().map(|op| (op.class, op.hidden_around));
+        // An op that was dropped lies between this one and the innermost that is known.
+        let around = match hidden_around > outer.map_or(0, |op| op.1) {
+            true => Parent::Unknown,
+            false => classes.within(outer.map(|op| op.0)),
+        };
+        let parent = choose_parent(self, label, around);
+        let (class, range) = if header.has(CONTINUATION) {
+            (
+                classes.continuation(label, header.phase(), parent, out),
+                None,
+            )
+        } else {
+            let found = classes.number_with_data(label, header.phase(), parent, out);
+            classes.note_begin(found.0);
+            found
+        };
         let mut attributes = Vec::new();
         if let Some(range) = range {
             cost.flops = range.flops().unwrap_or(cost.flops);
@@ -248,7 +272,7 @@ impl Timeline {
         let arrows = self.spare_arrows.pop().unwrap_or_default();
         let now = tables.out.now();
         let mut op = OpenOp::new(header, token, class, start_ns, now, cost, arrows);
-        op.attributes = attributes;
+        (op.attributes, op.hidden_around) = (attributes, hidden_around);
         op
     }
 
@@ -269,9 +293,18 @@ impl Timeline {
         slice
     }
 
+    #[inline(never)]
+    fn start_range(&mut self, header: Header, cursor: &mut Cursor<'_>, tables: &mut Tables) {
+        let mut family = Family::default();
+        let range = self.begin(header, cursor, tables, |timeline, label, around| {
+            family = Family::of(label);
+            timeline.started.join_family(family, around)
+        });
+        self.started.add(range, family);
+    }
+
     fn stop_range(&mut self, number: u32, end_ns: u64, tables: &mut Tables) {
-        let begin_ns = self.begin_ns_of_started.remove(&number);
-        if let Some(mut range) = begin_ns.and_then(|begin_ns| self.started.remove(&begin_ns)) {
+        if let Some(mut range) = self.started.remove(number) {
             range.write_slice(NO_THREAD, end_ns.max(range.start_ns), true, tables);
         }
     }
@@ -330,7 +363,7 @@ impl Timeline {
     #[inline]
     fn innermost_op(&mut self) -> Option<&mut OpenOp> {
         let innermost = self.open.iter_mut().rfind(|op| op.kind == ClassKind::Op);
-        match self.started.values_mut().next_back() {
+        match self.started.latest() {
             Some(range) if (innermost.as_ref()).is_none_or(|op| op.begin_ns < range.begin_ns) => {
                 Some(range)
             }
@@ -525,8 +558,7 @@ impl Timeline {
         while let Some(innermost) = self.open.len().checked_sub(1) {
             self.end(innermost, end_ns, tables);
         }
-        self.begin_ns_of_started.clear();
-        for mut range in std::mem::take(&mut self.started).into_values() {
+        for mut range in self.started.take_all() {
             range.write_slice(NO_THREAD, end_ns.max(range.start_ns), true, tables);
         }
     }

@@ -48,7 +48,8 @@ pub struct Capture {
     /// Tokens and owners, innermost last.
     open: Vec<(u64, Owner)>,
     open_call: Option<OpenCall>,
-    index_of_label: HashMap<Vec<u64>, u32>,
+    /// By a label's words and its parent.
+    index_of_label: HashMap<(Vec<u64>, Option<u32>), u32>,
     plan: Plan,
     /// Why nodes are no longer given ops.
     stopped_because: Option<&'static str>,
@@ -176,13 +177,9 @@ impl Capture {
         self.plan.calls.len().max(self.plan.labels.len()) >= MAX_CALLS
     }
 
-    fn index_of(&mut self, label: Vec<u64>) -> u32 {
-        let labels = &mut self.plan.labels;
-        let index = self.index_of_label.entry(label);
-        *index.or_insert_with_key(|words| {
-            labels.push(words.clone());
-            labels.len() as u32 - 1
-        })
+    fn index_of(&mut self, label: Vec<u64>, parent: Option<u32>) -> u32 {
+        let index = self.index_of_label.entry((label, parent));
+        *index.or_insert_with_key(|(words, _)| self.plan.add_label(words.clone(), parent))
     }
 
     pub fn begin_call(&mut self, token: u64) {
@@ -206,13 +203,9 @@ impl Capture {
         let Some(mut call) = call.filter(|call| !call.label.is_empty() && !self.is_full()) else {
             return;
         };
-        let mut index_within = |capture: &mut Self, owner| {
-            let op = match owner {
-                Owner::Label(op) => Some(op),
-                _ => None,
-            };
-            label::set_within(&mut call.label, op);
-            capture.index_of(call.label.clone())
+        let mut index_within = |capture: &mut Self, owner: Owner| {
+            label::set_within(&mut call.label, owner.label());
+            capture.index_of(call.label.clone(), None)
         };
         let mut first = None;
         for node in call.nodes {
@@ -242,7 +235,8 @@ impl Capture {
         if label.sizes().is_range() {
             cost.flops = RangeName::read(&text::readable(label.name)).flops();
         }
-        let label = self.index_of(label.to_words());
+        let parent = self.open.last().and_then(|open| open.1.label());
+        let label = self.index_of(label.to_words(), parent);
         self.open.push((token, Owner::Label(label)));
         self.plan.calls.extend(is_call.then_some(CapturedCall {
             label,

@@ -8,7 +8,7 @@ use rooftrace_format::LaunchShape;
 use rooftrace_roofline::Cost;
 
 use super::order::Order;
-use crate::app::label::Place;
+use crate::app::label::{self, Place};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Work {
@@ -35,6 +35,24 @@ pub enum Owner {
     Unknown,
 }
 
+impl Owner {
+    pub fn label(self) -> Option<u32> {
+        match self {
+            Self::Label(label) => Some(label),
+            _ => None,
+        }
+    }
+}
+
+/// What a launch of a replay is, as far as the nodes that it may be agree.
+#[derive(Clone, Copy)]
+pub struct Match {
+    pub owner: Owner,
+    /// The nodes agree on their op, but not on the ops around it.
+    pub parent_is_unknown: bool,
+    pub shape: LaunchShape,
+}
+
 pub struct Node {
     /// `None` for a node that only orders others.
     pub work: Option<Work>,
@@ -54,9 +72,9 @@ pub struct CapturedCall {
 /// The nodes that a replay's launches cannot tell apart.
 struct Group {
     /// In order of launch. Where the order is open, what the nodes disagree on is unknown.
-    launches: Vec<(Owner, LaunchShape)>,
+    launches: Vec<Match>,
     /// What all of them agree on.
-    common: (Owner, LaunchShape),
+    common: Match,
     /// The numbers of launches for which `common` holds.
     plausible_counts: std::ops::RangeInclusive<usize>,
 }
@@ -73,26 +91,15 @@ fn op_of(owner: Owner, labels: &[Vec<u64>]) -> Owner {
     }
 }
 
-fn in_common(nodes: &[Node], members: &[usize], labels: &[Vec<u64>]) -> (Owner, LaunchShape) {
-    fn agreed<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
-        values
-            .next()
-            .filter(|first| values.all(|other| other == *first))
-    }
-    let members = || members.iter().map(|&member| &nodes[member]);
-    let owner = agreed(members().map(|node| node.owner))
-        .or_else(|| agreed(members().map(|node| op_of(node.owner, labels))))
-        .unwrap_or(Owner::Unknown);
-    (
-        owner,
-        agreed(members().map(|node| node.shape)).unwrap_or_default(),
-    )
-}
-
 #[derive(Default)]
 pub struct Plan {
     /// That of an inferred call names the op around it by an earlier index.
     pub labels: Vec<Vec<u64>>,
+    /// For each op's label, the earlier one of the op that was captured around it.
+    pub parents: Vec<Option<u32>>,
+    /// For each label, the first that differs from it at most in the ops around its op.
+    pub first_twin: Vec<u32>,
+    first_with_words: HashMap<Vec<u64>, u32>,
     pub calls: Vec<CapturedCall>,
     groups: Vec<Group>,
     group_of_work: HashMap<Work, usize>,
@@ -102,8 +109,50 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Returns its index.
+    pub fn add_label(&mut self, label: Vec<u64>, parent: Option<u32>) -> u32 {
+        let (index, mut words) = (self.labels.len() as u32, label.clone());
+        if let Some(op) = Place::of(&words).and_then(Place::within) {
+            label::set_within(&mut words, Some(self.first_twin[op as usize]));
+        }
+        (self.first_twin).push(*self.first_with_words.entry(words).or_insert(index));
+        self.labels.push(label);
+        self.parents.push(parent);
+        index
+    }
+
+    fn in_common(&self, nodes: &[Node], members: &[usize]) -> Match {
+        fn agreed<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+            values
+                .next()
+                .filter(|first| values.all(|other| other == *first))
+        }
+        let members = || members.iter().map(|&member| &nodes[member]);
+        let first_twin = |owner| match owner {
+            Owner::Label(label) => Owner::Label(self.first_twin[label as usize]),
+            Owner::UnknownCall(op) => Owner::UnknownCall(op.map(|op| self.first_twin[op as usize])),
+            other => other,
+        };
+        let agreed_owner = |of: &dyn Fn(Owner) -> Owner| {
+            let owners = || members().map(|node| of(node.owner));
+            let in_any_parent = || Some((agreed(owners().map(first_twin))?, true));
+            agreed(owners())
+                .map(|owner| (owner, false))
+                .or_else(in_any_parent)
+        };
+        let (owner, parent_is_unknown) = agreed_owner(&|owner| owner)
+            .or_else(|| agreed_owner(&|owner| op_of(owner, &self.labels)))
+            .unwrap_or((Owner::Unknown, false));
+        Match {
+            owner,
+            parent_is_unknown,
+            shape: agreed(members().map(|node| node.shape)).unwrap_or_default(),
+        }
+    }
+
     /// Adds a graph's nodes, which `edges` names by index.
     pub fn add_nodes(&mut self, nodes: &[Node], edges: &[(usize, usize)]) {
+        self.first_with_words = HashMap::default();
         let order = Order::new(nodes.len(), edges);
         let mut members: HashMap<Work, Vec<usize>> = HashMap::default();
         for &node in &order.sorted {
@@ -120,9 +169,9 @@ impl Plan {
 
         for (work, members) in members {
             let runs = order.runs(&members);
-            let in_common = |members: &[usize]| in_common(nodes, members, &self.labels);
+            let in_common = |members: &[usize]| self.in_common(nodes, members);
             let of_run = |run: &&[usize]| std::iter::repeat_n(in_common(run), run.len());
-            self.groups.push(Group {
+            let group = Group {
                 launches: runs.iter().flat_map(of_run).collect(),
                 common: in_common(&members),
                 plausible_counts: match work {
@@ -131,13 +180,14 @@ impl Plan {
                     // HIP splits some copies and fills into several launches.
                     _ => 1..=usize::MAX,
                 },
-            });
+            };
+            self.groups.push(group);
             self.group_of_work.insert(work, self.groups.len() - 1);
         }
     }
 
     /// The owner and the captured shape of each launch of a replay, given their groups in order.
-    pub fn match_launches(&self, groups: &[Option<usize>]) -> Vec<(Owner, LaunchShape)> {
+    pub fn match_launches(&self, groups: &[Option<usize>]) -> Vec<Match> {
         // For each group: its launches, and how many of them have been matched.
         let mut counts = vec![(0, 0); self.groups.len()];
         groups
@@ -155,12 +205,19 @@ impl Plan {
                     .then_some(group.common),
             }
         };
-        let unknown = (Owner::Unknown, LaunchShape::default());
+        let unknown = Match {
+            owner: Owner::Unknown,
+            parent_is_unknown: false,
+            shape: LaunchShape::default(),
+        };
         let has_only_calls = self.has_only_calls();
         let matched =
             groups.iter().map(
                 |group| match group.and_then(&mut next_of).unwrap_or(unknown) {
-                    (Owner::Unknown, shape) if has_only_calls => (Owner::UnknownCall(None), shape),
+                    matched if matched.owner == Owner::Unknown && has_only_calls => Match {
+                        owner: Owner::UnknownCall(None),
+                        ..matched
+                    },
                     matched => matched,
                 },
             );
@@ -221,13 +278,13 @@ mod tests {
             owner: Label(*label),
             shape: LaunchShape::default(),
         };
-        let mut plan = Plan {
-            labels: vec![vec![0]; 8],
-            ..Plan::default()
-        };
+        let mut plan = Plan::default();
+        for name in 0..8 {
+            plan.add_label(vec![1, name], None);
+        }
         plan.add_nodes(&nodes.iter().map(node).collect::<Vec<_>>(), edges);
         let matched = plan.match_launches(&vec![plan.group_of(&work); count]);
-        matched.into_iter().map(|(owner, _)| owner).collect()
+        matched.into_iter().map(|each| each.owner).collect()
     }
 
     #[test]

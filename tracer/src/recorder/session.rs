@@ -69,6 +69,7 @@ impl Session {
             settings.run_id.clone().unwrap_or_else(identity::new_run_id),
         );
         process.keep_ns = settings.keep.map_or(0, |keep| keep.as_nanos() as u64);
+        process.has_parents = true;
         backend.describe(&mut process);
         process.misses_graph_calls = super::graph_sight::misses_graph_calls();
         let file = TraceFile::create(&settings.output, &identity::file_stem(&process)).map_err(

@@ -31,20 +31,35 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 /// Consumers index their tables by an event's ids, so the reader must have checked each.
 fn check(trace: &[u8]) {
     let mut reader = Reader::new(trace);
-    let mut defined: Option<[u32; 3]> = None;
+    let mut defined: Option<[u32; 4]> = None;
     while let Ok(Some(event)) = reader.next_event() {
         if let Event::Process(_) = event {
-            defined = Some([0; 3]);
+            defined = Some([0; 4]);
         }
-        let [gpus, kernels, classes] = defined.as_mut().expect("an event outside any process");
+        let [gpus, kernels, classes, frames] =
+            defined.as_mut().expect("an event outside any process");
         match event {
             Event::Gpu(_) => *gpus += 1,
             Event::Kernel(_) => *kernels += 1,
-            Event::Class(_) => *classes += 1,
+            Event::Class(it) => {
+                assert!(it.within.max(it.parent) < Some(*classes));
+                *classes += 1;
+            }
+            Event::Frame(it) => {
+                assert!(it.caller < Some(*frames));
+                *frames += 1;
+            }
             Event::Dispatch(it) => {
                 assert!(it.gpu < *gpus && it.kernel < *kernels && it.origin.class < *classes);
+                assert!(it.origin.call.is_none_or(|call| call.is_plausible()));
             }
-            Event::Copy(it) => assert!(it.gpu < *gpus && it.origin.class < *classes),
+            Event::Copy(it) => {
+                assert!(it.gpu < *gpus && it.origin.class < *classes);
+                assert!(it.origin.call.is_none_or(|call| call.is_plausible()));
+            }
+            Event::HipCall(it) => assert!(it.start_ns <= it.end_ns),
+            Event::Stack(it) => assert!(it.frame < *frames),
+            Event::Sensors(it) => assert!(it.gpu < *gpus),
             Event::Op(it) => assert!(it.class < *classes && it.start_ns <= it.end_ns),
             Event::ClassChange(it) => assert!(it.class < *classes),
             Event::Counters(it) => assert!(it.gpu < *gpus && it.kernel < *kernels),
@@ -99,6 +114,11 @@ fn sample() -> Vec<u8> {
     };
     let origin = Origin {
         launch: 1,
+        call: Some(LaunchCall {
+            start_ns: 12,
+            end_ns: 18,
+            is_graph: true,
+        }),
         ..Origin::default()
     };
     let mut writer = Writer::new(Vec::new());
@@ -107,6 +127,10 @@ fn sample() -> Vec<u8> {
         Event::Gpu(&Gpu::default()),
         Event::Kernel(&Kernel::default()),
         Event::Class(&Class::default()),
+        Event::Class(&Class {
+            parent: Some(0),
+            ..Class::default()
+        }),
         Event::Thread(&Thread::default()),
         Event::Dispatch(&Dispatch {
             interval,
@@ -116,6 +140,7 @@ fn sample() -> Vec<u8> {
         Event::Dispatch(&Dispatch::default()),
         Event::Copy(&MemoryCopy {
             interval,
+            origin,
             ..MemoryCopy::default()
         }),
         Event::Op(Op {
@@ -128,9 +153,27 @@ fn sample() -> Vec<u8> {
             attributes: &[("key".into(), "value".into())],
             ..Op::default()
         }),
+        Event::HipCall(HipCall {
+            start_ns: 21,
+            end_ns: 41,
+            tid: 1,
+            function: "hipStreamSynchronize",
+        }),
+        Event::Frame(&Frame::default()),
+        Event::Frame(&Frame {
+            caller: Some(0),
+            ..Frame::default()
+        }),
+        Event::Stack(&StackSample {
+            frame: 1,
+            ..StackSample::default()
+        }),
+        Event::Sensors(&Sensors {
+            clock_mhz: Some(1),
+            ..Sensors::default()
+        }),
         Event::ClassChange(&ClassChange::default()),
         Event::Counters(&CounterSample {
-class: None,
             values: vec![("FETCH_SIZE".into(), 1.0)],
             ..CounterSample::default()
         }),

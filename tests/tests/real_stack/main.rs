@@ -9,6 +9,7 @@ mod counters;
 mod engines;
 mod ggml;
 mod hip_backend;
+mod launch_calls;
 mod layouts;
 mod range_names;
 mod recording;

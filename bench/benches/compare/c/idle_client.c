@@ -18,14 +18,14 @@ static int initialise(rocprofiler_client_finalize_t finalise, void* data) {
     rocprofiler_buffer_id_t buffer = {0};
     const int32_t enqueue = ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, set = ROCPROFILER_HIP_STREAM_SET;
     const int32_t capture = ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamBeginCapture;
-    const int32_t replay = ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphLaunch;
+    const int32_t launch = ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernel;
     return rocprofiler_create_context(&always)
         || rocprofiler_configure_callback_tracing_service(always,
             ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, &capture, 1, ignore_call, NULL)
         || rocprofiler_start_context(always)
         || rocprofiler_create_context(&context)
         || rocprofiler_configure_callback_tracing_service(context,
-            ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, &replay, 1, ignore_call, NULL)
+            ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, &launch, 1, ignore_call, NULL)
         || rocprofiler_create_buffer(context, 256 << 10, 128 << 10, ROCPROFILER_BUFFER_POLICY_LOSSLESS,
             ignore_records, NULL, &buffer)
         || rocprofiler_configure_buffer_tracing_service(context,

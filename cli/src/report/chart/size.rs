@@ -2,7 +2,8 @@
 
 pub const LINE_HEIGHT: f64 = 13.0;
 /// Enough for the wider fonts of a system without Helvetica.
-const CHAR_WIDTH: f64 = 6.6;
+const CHAR_WIDTH: f64 = 6.5;
+const CAPITAL_EXTRA_WIDTH: f64 = 1.6;
 
 pub struct Size {
     /// Its class in the page, whose style shows the one size that fits.
@@ -56,5 +57,6 @@ pub const NARROW: Size = Size {
 };
 
 pub fn text_width(text: &str) -> f64 {
-    unicode_width::UnicodeWidthStr::width(text) as f64 * CHAR_WIDTH
+    let capitals = text.chars().filter(char::is_ascii_uppercase).count();
+    unicode_width::UnicodeWidthStr::width(text) as f64 * CHAR_WIDTH + capitals as f64 * CAPITAL_EXTRA_WIDTH
 }

@@ -58,7 +58,6 @@ function filter() {
   const pieces = text.value.trim().split(/[*…]/).filter(Boolean).map(literal);
   const list = document.querySelector(`[data-by="${by.value}"]`);
   const body = list.querySelector(`tbody[data-scope="${scope}"]`);
-  body.classList.toggle("filtered", pieces.length > 0);
   const rows = [...body.rows];
   const kept = new Map(rows.filter((row) => match(row, pieces)).map((row) => [row.id, row]));
   for (const row of rows) row.classList.toggle("off", !kept.has(row.id));

@@ -86,11 +86,11 @@ enum Format {
     Table,
     Json,
     Csv,
-    /// One file with the roofline, a sortable table and busy against idle time
+    /// One page with the findings, steps, fixes, idle time, roofline and a sortable table
     Html,
     /// The roofline alone
     Svg,
-    /// The roofline and the table, on a page
+    /// The findings, the roofline and the table, on paper
     Pdf,
 }
 

@@ -139,10 +139,18 @@ pub struct Point<'a> {
     pub x: f64,
     pub y: f64,
     pub radius: f64,
-    /// With the middle of its baseline.
-    pub label: Option<(String, f64, f64)>,
+    pub label: Option<Label>,
     /// Only for the row with the most headroom.
     pub worst: Option<Worst>,
+}
+
+/// It is anchored at the end nearest its point, so that a wider font grows away from that.
+pub struct Label {
+    pub text: String,
+    /// A class of `plot.css`.
+    pub anchor: &'static str,
+    pub x: f64,
+    pub y: f64,
 }
 
 /// A ring around a point, and a line up to where it would lie without headroom.
@@ -399,7 +407,12 @@ impl<'a> Chart<'a> {
             let last_resort = (x_inside, if below < self.bottom() { below } else { above });
             if let Some((x, y)) = free.or(to_win.map(|_| last_resort)) {
                 taken.push(Area::of_text(x, y, width));
-                point.label = Some((text, x + width / 2.0, y));
+                let (anchor, x) = match (x > point.x, x + width < point.x - 1.0) {
+                    (true, _) => ("start", x),
+                    (_, true) => ("end", x + width),
+                    _ => ("middle", x + width / 2.0),
+                };
+                point.label = Some(Label { text, anchor, x, y });
             }
         }
     }

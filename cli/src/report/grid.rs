@@ -52,6 +52,11 @@ impl Grid {
         }
     }
 
+    /// The cells of each, after its heading.
+    pub fn columns(&self) -> impl Iterator<Item = (Align, &[String])> {
+        self.columns.iter().map(|it| (it.align, &it.cells[..]))
+    }
+
     /// The first column gives way, as far as it can, to keep lines within `width`.
     pub fn write(mut self, out: &mut dyn Write, width: Option<usize>) -> io::Result<()> {
         let Some((names, others)) = self.columns.split_first_mut() else {

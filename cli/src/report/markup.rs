@@ -21,3 +21,40 @@ impl Display for Escaped<'_> {
         })
     }
 }
+
+/// A sentence, with what it quotes between backticks set as code. Only for an element's content.
+pub struct Prose<'a>(pub &'a str);
+
+impl Display for Prose<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rest = self.0;
+        while let Some((before, quote, after)) = first_quote(rest) {
+            write!(out, "{}<code>{}</code>", Escaped(before), Escaped(quote))?;
+            rest = after;
+        }
+        Escaped(rest).fmt(out)
+    }
+}
+
+/// A backtick within a word is part of a name.
+fn first_quote(text: &str) -> Option<(&str, &str, &str)> {
+    let is_edge = |c: Option<char>| c.is_none_or(|c| " ().,;:".contains(c));
+    let mut ticks = text.match_indices('`').map(|(at, _)| at);
+    let start = ticks.find(|&at| is_edge(text[..at].chars().next_back()))?;
+    let end = ticks.find(|&at| is_edge(text[at + 1..].chars().next()))?;
+    Some((&text[..start], &text[start + 1..end], &text[end + 1..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Prose;
+
+    #[test]
+    fn quotes_become_code_and_other_backticks_stay() {
+        let shown = Prose("`a<b>` and c`d, in `e`f`. `g").to_string();
+        assert_eq!(
+            shown,
+            "<code>a&lt;b&gt;</code> and c`d, in <code>e`f</code>. `g"
+        );
+    }
+}

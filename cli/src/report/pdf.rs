@@ -1,4 +1,4 @@
-//! The report on paper: its heading, its charts, and the table that a terminal shows.
+//! The report on paper: its heading, its findings, its charts, and the table that a terminal shows.
 
 mod canvas;
 mod plot;
@@ -7,7 +7,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use pdf_writer::{Finish, Name, Pdf, Rect, Ref, TextStr};
-use rooftrace_analysis::report::Summary;
+use rooftrace_analysis::report::{Summary, findings};
 use rooftrace_format::printable;
 
 use super::chart::{self, size::WIDE};
@@ -24,6 +24,7 @@ const TEXT_WIDTH: f64 = PAGE_WIDTH - 2.0 * MARGIN;
 const TABLE_COLUMNS: usize = 150;
 const TABLE_SIZE: f64 = 7.5;
 const PROSE_SIZE: f64 = 7.5;
+const FINDING_SIZE: f64 = 9.0;
 const LINE_SPACING: f64 = 1.25;
 
 pub fn write(
@@ -38,10 +39,10 @@ pub fn write(
         full_names,
         short: false,
     };
-    let mut text = Vec::new();
-    table::write(summary, layout, &mut text)?;
-    let text = String::from_utf8(text)?;
-    let (heading, body) = text.split_once("\n\n").unwrap_or((&text, ""));
+    let (mut heading, mut body) = (Vec::new(), Vec::new());
+    table::write_heading(summary, &mut heading)?;
+    table::write_body(summary, layout, &mut body)?;
+    let (heading, body) = (String::from_utf8(heading)?, String::from_utf8(body)?);
 
     let mut pages = Pages::default();
     pages.wrap(&summary.title(), Style::new(Font::Bold, 13.0, INK));
@@ -53,6 +54,7 @@ pub fn write(
         };
         pages.wrap(line, Style::new(Font::Sans, PROSE_SIZE, colour));
     }
+    write_findings(summary, &mut pages);
     let by = summary.by();
     let scopes = Choices::default().scopes(summary, by, max_rows);
     for chart in chart::charts(summary, by, &scopes, &WIDE) {
@@ -60,8 +62,17 @@ pub fn write(
         let (canvas, top) = pages.reserve(scale * chart.height + 4.0);
         canvas.within((MARGIN, top + 4.0), scale, |it| plot::draw(&chart, it));
     }
-    write_body(body, &mut pages);
+    write_body(body.trim_start_matches('\n'), &mut pages);
     Ok(out.write_all(&assemble(pages.done, &summary.title()))?)
+}
+
+fn write_findings(summary: &Summary, pages: &mut Pages) {
+    let style = |colour| Style::new(Font::Sans, FINDING_SIZE, colour);
+    for (number, finding) in (1..).zip(findings(summary)) {
+        pages.reserve(FINDING_SIZE / 2.0);
+        pages.wrap(&format!("{number}. {}", finding.text), style(INK));
+        pages.wrap(&format!("Next: {}", finding.next_step), style(QUIET));
+    }
 }
 
 fn write_body(body: &str, pages: &mut Pages) {

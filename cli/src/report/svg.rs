@@ -194,8 +194,8 @@ fn write_point(point: &Point<'_>, has_title: bool, out: &mut dyn Write) -> io::R
     if let Some([from, to]) = point.line_to_roof() {
         write_line(out, "", from, to)?;
     }
-    if let Some((text, x, y)) = &point.label {
-        write_text(out, "middle", *x, *y, text)?;
+    if let Some(label) = &point.label {
+        write_text(out, label.anchor, label.x, label.y, &label.text)?;
     }
     writeln!(out, "</g>")
 }

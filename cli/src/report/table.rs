@@ -26,6 +26,11 @@ pub struct Layout {
 pub fn write(summary: &Summary, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     write_heading(summary, out)?;
     timeline::write_findings(summary, layout.width, out)?;
+    write_body(summary, layout, out)
+}
+
+/// All that follows the findings.
+pub fn write_body(summary: &Summary, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     timeline::write_steps(summary, out)?;
     if summary.query.lists_steps {
         timeline::write_step_list(summary, layout.max_rows, out)?;
@@ -61,7 +66,7 @@ pub fn write_remarks(remarks: &[(&str, String)], out: &mut dyn Write) -> io::Res
     Ok(())
 }
 
-fn write_heading(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_heading(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     if summary.is_simulated() {
         writeln!(out, "{}", notes::SIMULATED)?;
     }

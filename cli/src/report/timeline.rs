@@ -71,6 +71,12 @@ pub fn write_steps(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     let Some(steps) = &summary.steps else {
         return Ok(());
     };
+    writeln!(out)?;
+    steps_grid(summary, steps).write(out, None)?;
+    writeln!(out, "{}", printable(&how_steps_were_found(summary, steps)))
+}
+
+pub fn steps_grid(summary: &Summary, steps: &Steps) -> Grid {
     let mut grid = Grid::default();
     let mut column = |heading, align, cell: &dyn Fn(&Phase) -> Option<String>| {
         grid.column(heading, align, steps.phases.iter().map(cell));
@@ -87,9 +93,7 @@ pub fn write_steps(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     column("Energy", Right, &|it| {
         Some(format!("{} J", digits(it.joules?)))
     });
-    writeln!(out)?;
-    grid.write(out, None)?;
-    writeln!(out, "{}", printable(&how_steps_were_found(summary, steps)))
+    grid
 }
 
 pub fn write_typical_steps(
@@ -97,39 +101,55 @@ pub fn write_typical_steps(
     width: Option<usize>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut phases = Vec::from_iter(summary.steps.iter().flat_map(|steps| &steps.phases));
-    phases.sort_by_key(|phase| std::cmp::Reverse(phase.total_ns));
-    for phase in phases.into_iter().take(MAX_PHASES_IN_DETAIL) {
-        let (shown, hidden) = phase.parts.split_at(phase.parts.len().min(MAX_PARTS));
-        let line = |part: &Part| (part_name(part), Some(part.count), part.duration_ns);
-        let mut lines = Vec::from_iter(shown.iter().map(line));
-        if !hidden.is_empty() {
-            let sum = |of: fn(&Part) -> u64| hidden.iter().map(of).fold(0, u64::saturating_add);
-            let name = format!("({} more)", count(hidden.len() as u64));
-            lines.push((name, Some(sum(|it| it.count)), sum(|it| it.duration_ns)));
-        }
-        lines.push(("(idle)".into(), None, phase.typical.idle_ns));
-
-        let name = labels::shorten(By::Op, &phase.name);
-        let heading = format!("In a typical {}", format!("{name} step").trim_start());
-        let mut grid = Grid::default();
-        grid.column(&heading, Left, lines.iter().map(|it| Some(it.0.clone())));
-        let counts = lines
-            .iter()
-            .map(|it| Some(it.1.map(count).unwrap_or_default()));
-        grid.column("Launches", Right, counts);
-        grid.column("Time", Right, lines.iter().map(|it| duration(it.2)));
-        let shares = lines
-            .iter()
-            .map(|it| share(it.2, phase.typical.duration_ns));
-        grid.column("Share", Right, shares);
+    for phase in summary.steps.iter().flat_map(phases_in_detail) {
         writeln!(out)?;
-        grid.write(out, width)?;
+        typical_step_grid(phase).0.write(out, width)?;
         if let Some(text) = about_slowest(phase) {
             writeln!(out, "{}", printable(&text))?;
         }
     }
     Ok(())
+}
+
+/// Those with the most time.
+pub fn phases_in_detail(steps: &Steps) -> Vec<&Phase> {
+    let mut phases = Vec::from_iter(&steps.phases);
+    phases.sort_by_key(|phase| std::cmp::Reverse(phase.total_ns));
+    phases.truncate(MAX_PHASES_IN_DETAIL);
+    phases
+}
+
+/// `decode step`, or `step`.
+pub fn step_words(phase: &Phase) -> String {
+    let name = labels::shorten(By::Op, &phase.name);
+    format!("{name} step").trim_start().to_owned()
+}
+
+/// With the name and the nanoseconds of each line. The last is the idle time.
+pub fn typical_step_grid(phase: &Phase) -> (Grid, Vec<(String, u64)>) {
+    let (shown, hidden) = phase.parts.split_at(phase.parts.len().min(MAX_PARTS));
+    let line = |part: &Part| (part_name(part), Some(part.count), part.duration_ns);
+    let mut lines = Vec::from_iter(shown.iter().map(line));
+    if !hidden.is_empty() {
+        let sum = |of: fn(&Part) -> u64| hidden.iter().map(of).fold(0, u64::saturating_add);
+        let name = format!("({} more)", count(hidden.len() as u64));
+        lines.push((name, Some(sum(|it| it.count)), sum(|it| it.duration_ns)));
+    }
+    lines.push(("(idle)".into(), None, phase.typical.idle_ns));
+
+    let heading = format!("In a typical {}", step_words(phase));
+    let mut grid = Grid::default();
+    grid.column(&heading, Left, lines.iter().map(|it| Some(it.0.clone())));
+    let counts = lines
+        .iter()
+        .map(|it| Some(it.1.map(count).unwrap_or_default()));
+    grid.column("Launches", Right, counts);
+    grid.column("Time", Right, lines.iter().map(|it| duration(it.2)));
+    let shares = lines
+        .iter()
+        .map(|it| share(it.2, phase.typical.duration_ns));
+    grid.column("Share", Right, shares);
+    (grid, lines.into_iter().map(|it| (it.0, it.2)).collect())
 }
 
 pub fn part_name(part: &Part) -> String {
@@ -197,12 +217,22 @@ pub fn remark_on(fix: &Fix) -> Option<String> {
 pub const ABOUT_FIXES: &str =
     "These are estimates, from a replay with one change at a time. Their gains do not add up.";
 
-pub fn write_fixes(summary: &Summary, width: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
+pub fn listed_fixes(summary: &Summary) -> Vec<&Fix> {
     let estimated = summary.fixes.iter().filter(|fix| fix.gain_ns.is_some());
-    let fixes = Vec::from_iter(estimated.take(MAX_FIXES));
+    estimated.take(MAX_FIXES).collect()
+}
+
+pub fn write_fixes(summary: &Summary, width: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
+    let fixes = listed_fixes(summary);
     if fixes.is_empty() {
         return Ok(());
     }
+    writeln!(out)?;
+    fixes_grid(summary, &fixes).write(out, width)?;
+    writeln!(out, "{ABOUT_FIXES}")
+}
+
+pub fn fixes_grid(summary: &Summary, fixes: &[&Fix]) -> Grid {
     let mut grid = Grid::default();
     let mut column = |heading, align, cell: &dyn Fn(&Fix) -> Option<String>| {
         grid.column(heading, align, fixes.iter().map(|fix| cell(fix)));
@@ -221,9 +251,7 @@ pub fn write_fixes(summary: &Summary, width: Option<usize>, out: &mut dyn Write)
     column("Gain", Right, &|fix| share(fix.gain_ns?, fix.step_ns));
     column("Time to win", Right, &|fix| duration(fix.total_gain_ns()?));
     column("", Left, &|fix| Some(remark_on(fix).unwrap_or_default()));
-    writeln!(out)?;
-    grid.write(out, width)?;
-    writeln!(out, "{ABOUT_FIXES}")
+    grid
 }
 
 /// One of the four parts of the idle time.
@@ -268,6 +296,19 @@ pub fn cause_name(cause: &Cause) -> String {
 }
 
 pub fn write_idle(summary: &Summary, width: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
+    let (grid, lines) = idle_grid(summary);
+    if !lines.is_empty() {
+        writeln!(out)?;
+        grid.write(out, width)?;
+    }
+    for sentence in about_idle(summary) {
+        writeln!(out, "{}", printable(&sentence))?;
+    }
+    Ok(())
+}
+
+/// With the name and the nanoseconds of each line. A cause's name is indented.
+pub fn idle_grid(summary: &Summary) -> (Grid, Vec<(String, u64)>) {
     let idle = &summary.idle;
     let mut lines = Vec::new();
     for (place, part) in idle_parts(idle).into_iter().enumerate() {
@@ -286,29 +327,26 @@ pub fn write_idle(summary: &Summary, width: Option<usize>, out: &mut dyn Write) 
         }
     }
     lines.retain(|line| line.1 > 0);
-    if !lines.is_empty() {
-        let of_gaps = |cell: fn(Gaps) -> Option<String>| {
-            (lines.iter()).map(move |line| Some(line.2.and_then(cell).unwrap_or_default()))
-        };
-        let mut grid = Grid::default();
-        grid.column("Idle time", Left, lines.iter().map(|it| Some(it.0.clone())));
-        grid.column("Time", Right, lines.iter().map(|it| duration(it.1)));
-        let shares = lines.iter().map(|it| idle.share(it.1).map(percent));
-        grid.column("Of the run", Right, shares);
-        grid.column("Gaps", Right, of_gaps(|it| Some(count(it.count))));
-        grid.column("Median", Right, of_gaps(|it| duration(it.median_ns?)));
-        grid.column("Longest", Right, of_gaps(|it| duration(it.longest_ns?)));
-        writeln!(out)?;
-        grid.write(out, width)?;
-    }
+    let of_gaps = |cell: fn(Gaps) -> Option<String>| {
+        (lines.iter()).map(move |line| Some(line.2.and_then(cell).unwrap_or_default()))
+    };
+    let mut grid = Grid::default();
+    grid.column("Idle time", Left, lines.iter().map(|it| Some(it.0.clone())));
+    grid.column("Time", Right, lines.iter().map(|it| duration(it.1)));
+    let shares = lines.iter().map(|it| idle.share(it.1).map(percent));
+    grid.column("Of the run", Right, shares);
+    grid.column("Gaps", Right, of_gaps(|it| Some(count(it.count))));
+    grid.column("Median", Right, of_gaps(|it| duration(it.median_ns?)));
+    grid.column("Longest", Right, of_gaps(|it| duration(it.longest_ns?)));
+    (grid, lines.into_iter().map(|it| (it.0, it.1)).collect())
+}
+
+pub fn about_idle(summary: &Summary) -> Vec<String> {
     let sentences = [
         about_unknown_idle_time(summary),
         about_communication(summary),
     ];
-    for sentence in sentences.into_iter().flatten() {
-        writeln!(out, "{}", printable(&sentence))?;
-    }
-    Ok(())
+    sentences.into_iter().flatten().collect()
 }
 
 pub fn about_communication(summary: &Summary) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use rooftrace_analysis::report::{By, OpNode, Summary};
+use rooftrace_analysis::report::{By, OpNode, OpTree, Summary};
 use rooftrace_analysis::units::{count, count_of, metric, percent, time};
 use rooftrace_roofline::Figure;
 
@@ -27,6 +27,12 @@ pub fn write_table(
         return Ok(());
     };
     let tree = tree.longest(max_rows.div_ceil(2));
+    writeln!(out)?;
+    grid(summary, &tree, full_names).write(out, width.filter(|_| !full_names))?;
+    about_omitted(&tree, max_rows).map_or(Ok(()), |text| writeln!(out, "{text}"))
+}
+
+pub fn grid(summary: &Summary, tree: &OpTree, full_names: bool) -> Grid {
     let mut grid = Grid::default();
     let mut column = |heading, align, cell: &dyn Fn(&OpNode) -> Option<String>| {
         grid.column(heading, align, tree.nodes.iter().map(cell));
@@ -58,9 +64,11 @@ pub fn write_table(
         let mark = if is_at_most { "≤" } else { "" };
         Some(format!("{mark}{}", time(node.inclusive.headroom_ns()?)))
     });
-    writeln!(out)?;
-    grid.write(out, width.filter(|_| !full_names))?;
-    if tree.omitted > 0 {
+    grid
+}
+
+pub fn about_omitted(tree: &OpTree, max_rows: usize) -> Option<String> {
+    (tree.omitted > 0).then(|| {
         let omitted = count_of(tree.omitted as u64, "shorter op");
         let is_all = max_rows == usize::MAX;
         let remedy = if is_all {
@@ -68,9 +76,8 @@ pub fn write_table(
         } else {
             "--top 0 lists"
         };
-        writeln!(out, "The tree leaves out {omitted}; {remedy} them.")?;
-    }
-    Ok(())
+        format!("The tree leaves out {omitted}; {remedy} them.")
+    })
 }
 
 fn at_least(is_lower_bound: bool) -> &'static str {

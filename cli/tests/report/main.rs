@@ -10,6 +10,7 @@ mod formats;
 mod headroom;
 mod inclusive;
 mod page;
+mod page_steps;
 mod ranks;
 mod recording;
 #[allow(dead_code)]

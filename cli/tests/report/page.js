@@ -65,3 +65,9 @@ var unreadable = () => {
   return shown(".chart text").filter(isUnreadable).map((text) => text.textContent);
 };
 var scrollsSideways = () => document.documentElement.scrollWidth > document.documentElement.clientWidth;
+
+// The lines of a section's tables, each with its cells joined.
+var lines = (section) => {
+  const cells = (row) => [...row.cells].map((cell) => cell.textContent).filter(Boolean);
+  return shown(`${section} tbody tr`).map((row) => cells(row).join(" | "));
+};

@@ -58,5 +58,6 @@ pub const NARROW: Size = Size {
 
 pub fn text_width(text: &str) -> f64 {
     let capitals = text.chars().filter(char::is_ascii_uppercase).count();
-    unicode_width::UnicodeWidthStr::width(text) as f64 * CHAR_WIDTH + capitals as f64 * CAPITAL_EXTRA_WIDTH
+    unicode_width::UnicodeWidthStr::width(text) as f64 * CHAR_WIDTH
+        + capitals as f64 * CAPITAL_EXTRA_WIDTH
 }

@@ -7,7 +7,7 @@ use rooftrace_analysis::units::{count_of, percent, time};
 
 use super::rows;
 use crate::report::chart::size::{MEDIUM, NARROW, WIDE};
-use crate::report::markup::Escaped;
+use crate::report::markup::{Escaped, Prose};
 use crate::report::scope::{Choices, Entry, Scope};
 use crate::report::{chart, columns, labels, svg, table};
 
@@ -25,7 +25,6 @@ pub fn write(
     let Some(first) = first.or(lists.first().copied()) else {
         return Ok(());
     };
-    writeln!(out, "<section id=\"rows\"><h2>Where the GPU time goes</h2>")?;
     write_controls(&lists, first, choices, out)?;
     for by in lists {
         let class = if by == first { "" } else { "off" };
@@ -33,7 +32,7 @@ pub fn write(
         write_list(summary, by, &choices.scopes(summary, by, max_rows), out)?;
         writeln!(out, "</div>")?;
     }
-    writeln!(out, "</section>")
+    Ok(())
 }
 
 fn write_controls(
@@ -104,7 +103,7 @@ fn write_list(
         writeln!(
             out,
             "<p class=\"aside unplotted\">No plot: {}.</p>",
-            Escaped(&reason)
+            Prose(&reason)
         )?;
     } else {
         write_chart(0, out)?;

@@ -72,13 +72,12 @@ pub fn draw(chart: &Chart<'_>, canvas: &mut Canvas) {
         }
     }
     for point in points() {
-        let mut style = style("middle");
+        let Some(label) = &point.label else { continue };
+        let mut style = style(label.anchor);
         if point.worst.is_some() {
             style.font = Font::Bold;
         }
-        if let Some((text, x, y)) = &point.label {
-            canvas.text(text, (*x, *y), style);
-        }
+        canvas.text(&label.text, (label.x, label.y), style);
     }
 }
 

@@ -1,17 +1,60 @@
-//! Busy against idle time: a strip for each GPU, from its first kernel to its last.
+//! Idle time by part and cause, and a strip for each GPU from its first kernel to its last.
 
 use std::io::{self, Write};
 
-use rooftrace_analysis::report::{Activity, Summary};
+use rooftrace_analysis::report::{Activity, Sensors, Summary};
 use rooftrace_analysis::units::{count_of, percent, time};
 
+use super::figures::{Look, Table, share, write_aside};
 use crate::report::markup::Escaped;
+use crate::report::timeline;
 
 const MAX_STRIPS: usize = 64;
+/// More strips than this start folded.
+const MAX_OPEN_STRIPS: usize = 2;
 const WIDTH: f64 = 1000.0;
 const HEIGHT: f64 = 100.0;
 
 pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    let idle = &summary.idle;
+    if summary.lacks_work() {
+        write_aside(
+            "Many kernels are missing or have no time, and show here as idle time.",
+            out,
+        )?;
+    } else if let Some(of_run) = idle.share(idle.total_ns) {
+        let summed = if summary.gpus.len() > 1 {
+            ", summed over GPUs"
+        } else {
+            ""
+        };
+        let text = format!(
+            "No kernel or copy ran for {}, or {} of the time from the first to the last{summed}.",
+            time(idle.total_ns as f64),
+            percent(of_run),
+        );
+        write_aside(&text, out)?;
+    }
+    let (grid, lines) = timeline::idle_grid(summary);
+    let look = |(name, ns): &(String, u64)| Look {
+        depth: usize::from(name.starts_with(' ')),
+        bar: Some(("idle", share(*ns, idle.span_ns))),
+        ..Look::default()
+    };
+    let table = Table {
+        label: "Idle time by part and cause",
+        names: "Part and cause",
+        looks: lines.iter().map(look).collect(),
+        ..Table::default()
+    };
+    table.write(&grid, out)?;
+    for text in timeline::about_idle(summary) {
+        write_aside(&text, out)?;
+    }
+    write_strips(summary, out)
+}
+
+fn write_strips(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     let gpus = summary.gpus.iter();
     let shares = gpus.filter_map(|gpu| Some((gpu, gpu.activity.busy_share()?)));
     let mut gpus: Vec<_> = shares.collect();
@@ -25,9 +68,12 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
 
     writeln!(
         out,
-        "<section id=\"activity\"><h2>Busy and idle</h2><p class=\"aside\">From each GPU's first \
-         kernel to its last, whatever the filters. Idle time is no kernel's headroom: look for it \
-         on the host.</p>"
+        "<details{}><summary>When kernels ran, from each GPU's first to its last</summary>",
+        if gpus.len() > MAX_OPEN_STRIPS {
+            ""
+        } else {
+            " open"
+        },
     )?;
     for (gpu, share) in gpus {
         let activity = &gpu.activity;
@@ -44,6 +90,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         if activity.paused_ns > 0 {
             figures += &format!(", not recording {}", time(activity.paused_ns as f64));
         }
+        figures.extend(while_busy(gpu.sensors));
         let (name, figures) = (Escaped(&name), Escaped(&figures));
         writeln!(
             out,
@@ -56,7 +103,19 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         let busier = count_of(busier as u64, "busier GPU");
         writeln!(out, "<p class=\"aside\">Not shown: {busier}.</p>")?;
     }
-    writeln!(out, "</section>")
+    writeln!(out, "</details>")
+}
+
+fn while_busy(sensors: Sensors) -> Option<String> {
+    let readings = [
+        sensors.mean_clock_mhz.map(|mhz| format!("{mhz:.0} MHz")),
+        sensors.mean_watts.map(|watts| format!("{watts:.0} W")),
+        sensors
+            .highest_celsius
+            .map(|it| format!("up to {it:.0} °C")),
+    ];
+    let known = Vec::from_iter(readings.into_iter().flatten());
+    (!known.is_empty()).then(|| format!(". While busy: {}", known.join(", ")))
 }
 
 fn write_strip(activity: &Activity, out: &mut dyn Write) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! `rooftrace diff`: what got faster or slower between two sets of runs.
 
+mod gates;
 mod json;
 mod judgement;
 mod table;
@@ -7,10 +8,11 @@ mod table;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rooftrace_analysis::compare::{Comparison, Gate, Measure, Side};
 use rooftrace_analysis::import::{Inputs, Run};
 
+use self::gates::Gates;
 use crate::args::{QueryArgs, format_of, max_rows};
 use crate::broken_pipe::reader_left;
 use crate::output::Output;
@@ -20,10 +22,10 @@ use crate::terminal::{Terminal, say};
 /// Apart from 1 and 2, so that a script can tell a regression from a mistake.
 const EXIT_SLOWER: u8 = 3;
 
-/// Show which ops and kernels got faster or slower
+/// Show which steps, ops and kernels got faster or slower
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(mut_arg("by", |by| by.help("Compare only kernels or only ops [default: both]")))]
+#[command(mut_arg("by", |by| by.help("Compare only this list [default: ops and kernels]")))]
 pub struct Args {
     /// The baseline: whatever `report` reads. Several runs in a folder are taken as repeats
     #[arg(value_name = "A")]
@@ -53,9 +55,17 @@ pub struct Args {
     #[arg(long)]
     per_call: bool,
 
-    /// Exit with 3 if anything is slower by more than this, and by more than the runs' spread
+    /// Exit with 3 if any op or kernel is slower by more than this, and by more than the runs' spread
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_above: Option<f64>,
+
+    /// Exit with 3 if the median step of any phase is slower by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    fail_step_above: Option<f64>,
+
+    /// Exit with 3 if the idle time has grown by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    fail_idle_above: Option<f64>,
 
     /// Let no row fail that takes less than this share of the GPU time, in both A and B
     #[arg(long, value_name = "PERCENT", value_parser = percentage, requires = "fail_above")]
@@ -84,6 +94,7 @@ pub struct Args {
 const EXAMPLES: &str = "Examples:
   rooftrace diff before after
   rooftrace diff before after --fail-above 5 --min-share 1
+  rooftrace diff before after --steps 10.. --fail-step-above 3
   rooftrace diff before after --per-call --phase decode --split shape
   rooftrace diff out out --window-a 1 --window-b 2 --per-call";
 
@@ -116,6 +127,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let mut out = Output::create(args.output.as_deref().unwrap_or(Path::new("-")), &files)?;
 
     let query = args.query.into_query()?;
+    if query.lists_steps && args.fail_above.is_some() {
+        bail!("--fail-above judges ops and kernels; with --by step, give --fail-step-above");
+    }
     let before = Side::read("A", &args.before, &before, &query, &terminal)?;
     let after = Side::read("B", &args.after, &after, &query, &terminal)?;
     let measure = match args.per_call {
@@ -123,10 +137,17 @@ pub fn main(args: Args) -> Result<ExitCode> {
         false => Measure::PerRun,
     };
     let comparison = Comparison::new([before, after], &query, measure)?;
-    let gate = args.fail_above.map(|percent| Gate {
-        percent,
-        min_share: args.min_share.unwrap_or(0.0) / 100.0,
-    });
+    let gate = |percent: Option<f64>| {
+        percent.map(|percent| Gate {
+            percent,
+            min_share: args.min_share.unwrap_or(0.0) / 100.0,
+        })
+    };
+    let gates = Gates {
+        rows: gate(args.fail_above),
+        step: gate(args.fail_step_above),
+        idle: gate(args.fail_idle_above),
+    };
 
     let max_rows = max_rows(args.top, (format == Format::Table).then_some(table::ROWS));
     match format {
@@ -134,28 +155,24 @@ pub fn main(args: Args) -> Result<ExitCode> {
             let width = grid::terminal_width(std::io::stdout()).filter(|_| args.output.is_none());
             table::write(&comparison, max_rows, args.full_names, width, &mut out)
         }
-        Format::Json => json::write(&comparison, gate, max_rows, &mut out),
+        Format::Json => json::write(&comparison, gates, max_rows, &mut out),
         Format::Csv => {
             for (kind, text) in comparison.remarks() {
                 say(&format!("{kind}: {text}"));
             }
-            json::write_csv(&comparison, gate, max_rows, &mut out)
+            json::write_csv(&comparison, gates, max_rows, &mut out)
         }
     }
     .map_err(anyhow::Error::from)
     .and_then(|()| out.commit())
     // A reader that has seen enough, such as `head`, must not turn a failed gate into a pass.
-    .or_else(|error| match gate.is_some() && reader_left(&error) {
+    .or_else(|error| match gates.any() && reader_left(&error) {
         true => Ok(()),
         false => Err(error),
     })?;
 
-    if let Some(gate) = gate {
-        let judgement = gate.judge(&comparison)?;
-        judgement::announce(gate, &judgement);
-        if !judgement.slower.is_empty() {
-            return Ok(ExitCode::from(EXIT_SLOWER));
-        }
-    }
-    Ok(ExitCode::SUCCESS)
+    Ok(match judgement::passes(gates, &comparison)? {
+        true => ExitCode::SUCCESS,
+        false => ExitCode::from(EXIT_SLOWER),
+    })
 }

@@ -1,6 +1,6 @@
 //! Pairs the rows of two sides, and says how each changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::side::Side;
 use super::spread::Spread;
@@ -127,7 +127,8 @@ impl Comparison {
     /// side is an [`Error::NoMatch`].
     pub fn new(sides: [Side; 2], query: &Query, measure: Measure) -> Result<Self, Error> {
         check_filters(&Vec::from_iter(sides.iter().flat_map(|side| &side.runs)))?;
-        let lists = query.by.map_or(vec![By::Op, By::Kernel], |by| vec![by]);
+        let mut lists = query.by.map_or(vec![By::Op, By::Kernel], |by| vec![by]);
+        lists.retain(|_| !query.lists_steps);
         let list = |by| (by, changes(&sides, by, measure));
         Ok(Self {
             total: Change {
@@ -192,6 +193,18 @@ impl Comparison {
                 "{} ran under counters and the other side did not. Counting runs kernels one at a \
                  time and changes their durations, so compare two runs without counters",
                 side.letter
+            ));
+        }
+        let ways = |side: &Side| {
+            let steps = side.runs.iter().filter_map(|run| run.steps.as_ref());
+            BTreeSet::from_iter(steps.map(|steps| steps.found_by.name()))
+        };
+        let ways = &ways(before) | &ways(after);
+        if ways.len() > 1 {
+            warnings.push(format!(
+                "steps were found in different ways ({}), and may not be alike. --step-name makes \
+                 every run use one range or kernel",
+                some_of(ways.into_iter().map(String::from)),
             ));
         }
         let is_shared = |run: &&Summary| {

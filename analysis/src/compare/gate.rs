@@ -15,7 +15,7 @@ pub struct Gate {
     pub min_share: f64,
 }
 
-/// The changes that exceed a gate, each with its list. The total has no list.
+/// The changes that exceed a gate, each with its list. The total, steps and idle time have none.
 pub struct Judgement<'a> {
     /// The gate is passed if there are none.
     pub slower: Vec<(Option<By>, &'a Change)>,
@@ -42,7 +42,7 @@ impl Gate {
 
     /// An [`Error::CannotJudge`] if the runs lack records, or have no row in common.
     pub fn judge(self, comparison: &Comparison) -> Result<Judgement<'_>, Error> {
-        check_evidence(comparison)?;
+        check_evidence(comparison, "--fail-above")?;
         let total = Self::covers_total(comparison).then_some((None, &comparison.total));
         let rows = comparison.changes().map(|(by, change)| (Some(by), change));
         let judged: Vec<_> = total.into_iter().chain(rows).collect();
@@ -50,19 +50,24 @@ impl Gate {
             let why = "--fail-above has nothing to judge: A and B have no row in common";
             return Err(Error::CannotJudge(why.into()));
         }
+        Ok(self.judge_each(&judged))
+    }
+
+    /// Sorts out these changes, each with its list.
+    pub fn judge_each<'a>(self, judged: &[(Option<By>, &'a Change)]) -> Judgement<'a> {
         let exceeding = |verdict: Verdict| {
             let is_chosen = |each: &Change| self.is_exceeded_by(each) && each.verdict() == verdict;
             Vec::from_iter(judged.iter().copied().filter(|(_, each)| is_chosen(each)))
         };
-        Ok(Judgement {
+        Judgement {
             slower: exceeding(Verdict::Slower),
             within_spread: exceeding(Verdict::WithinSpread),
-        })
+        }
     }
 }
 
 /// Missing records make a run look fast.
-fn check_evidence(comparison: &Comparison) -> Result<(), Error> {
+pub(super) fn check_evidence(comparison: &Comparison, flag: &str) -> Result<(), Error> {
     let runs = comparison.sides.iter().flat_map(|side| &side.runs);
     let most_processes = runs.map(|run| run.processes.len()).max().unwrap_or(0);
     for side in &comparison.sides {
@@ -81,7 +86,7 @@ fn check_evidence(comparison: &Comparison) -> Result<(), Error> {
                 _ => continue,
             };
             return Err(Error::CannotJudge(format!(
-                "--fail-above cannot judge, because run {} of {} {fault}. Record it again{remedy}",
+                "{flag} cannot judge, because run {} of {} {fault}. Record it again{remedy}",
                 printable(&run.run),
                 side.letter,
             )));

@@ -48,7 +48,6 @@ pub struct StepSlice {
 pub struct Slices {
     pending: VecDeque<StepSlice>,
     end_ns_by_thread: HashMap<u32, u64>,
-    latest: Option<StepSlice>,
     is_concurrent: bool,
     names: BTreeSet<u32>,
     series: Series,
@@ -65,10 +64,6 @@ impl Slices {
             return;
         }
         *end_ns = slice.end_ns;
-        self.is_concurrent |= self
-            .latest
-            .replace(slice)
-            .is_some_and(|latest| latest.start_ns < slice.end_ns && slice.start_ns < latest.end_ns);
         if self.pending.len() == MAX_PENDING_RANGES {
             self.pending.pop_front();
         }
@@ -80,6 +75,10 @@ impl Slices {
         let Some(last) = fixed.checked_sub(1).and_then(|last| log.work.get(last)) else {
             return;
         };
+        // Each thread's slices come in batches of their own.
+        let pending = self.pending.make_contiguous();
+        pending.sort_by_key(|slice| slice.start_ns);
+        self.is_concurrent |= pending.windows(2).any(|it| it[1].start_ns < it[0].end_ns);
         let is_ready = |slice: &mut StepSlice| log.is_whole || slice.end_ns < last.asked_ns;
         while let Some(slice) = self.pending.pop_front_if(is_ready) {
             let from = log.work.place_after(|it| it.asked_ns < slice.start_ns);

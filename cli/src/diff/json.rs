@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use rooftrace_analysis::compare::{Change, Comparison, Figures, Gate, Measure, Side};
+use rooftrace_analysis::compare::{Change, Comparison, Figures, Gate, Measure, Side, Timing};
 use rooftrace_analysis::report::By;
 use serde_json::{Map, Value, json};
 
+use super::gates::Gates;
 use crate::report::csv;
 use crate::report::json::{SCHEMA, key, object};
 
@@ -26,10 +27,11 @@ const CSV_FIELDS: [&str; 12] = [
 
 pub fn write(
     comparison: &Comparison,
-    gate: Option<Gate>,
+    gates: Gates,
     max_rows: usize,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let gate = gates.rows;
     let list = |wanted: By| {
         let changes = comparison.changes().filter(|&(by, _)| by == wanted);
         Value::from_iter(changes.take(max_rows).map(|(_, change)| row(change, gate)))
@@ -51,6 +53,8 @@ pub fn write(
         "warnings": comparison.warnings(),
         "notes": comparison.notes(),
         "total": figures(&comparison.total, total_gate),
+        "steps": timing_rows(comparison, gates, Timing::Step),
+        "idle": timing_rows(comparison, gates, Timing::Idle).first(),
         "kernels": list(By::Kernel),
         "ops": list(By::Op),
         "calls": list(By::Call),
@@ -62,10 +66,11 @@ pub fn write(
 
 pub fn write_csv(
     comparison: &Comparison,
-    gate: Option<Gate>,
+    gates: Gates,
     max_rows: usize,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let gate = gates.rows;
     let mut fields = vec!["kind"];
     let query = &comparison.query;
     fields.extend(csv::key_fields(query.by == Some(By::Call), query.split));
@@ -77,7 +82,21 @@ pub fn write_csv(
             Value::from(object([context, row(change, gate).into()]))
         })
     });
+    if !query.lists_steps {
+        return csv::write_fields(&fields, rows, out);
+    }
+    let fields = [&["kind", "name", "phase"][..], &CSV_FIELDS].concat();
+    let rows = Timing::ALL.into_iter().flat_map(|timing| {
+        let context = json!({"kind": timing.name(), "simulated": simulated});
+        let rows = timing_rows(comparison, gates, timing).into_iter();
+        rows.map(move |row| Value::from(object([context.clone(), row.into()])))
+    });
     csv::write_fields(&fields, rows, out)
+}
+
+fn timing_rows(comparison: &Comparison, gates: Gates, timing: Timing) -> Vec<Map<String, Value>> {
+    let changes = timing.changes(comparison);
+    Vec::from_iter(changes.iter().map(|change| row(change, gates.of(timing))))
 }
 
 fn row(change: &Change, gate: Option<Gate>) -> Map<String, Value> {

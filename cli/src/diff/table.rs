@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use rooftrace_analysis::compare::{Change, Comparison, Measure, Spread};
+use rooftrace_analysis::compare::{Change, Comparison, Figures, Measure, Spread, Timing};
 use rooftrace_analysis::report::{By, notes};
 use rooftrace_analysis::units::{count, count_of, percent, time};
 use rooftrace_format::printable;
@@ -22,6 +22,7 @@ pub fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     write_heading(comparison, out)?;
+    write_timings(comparison, out)?;
     for (by, changes) in comparison.lists.iter().filter(|list| !list.1.is_empty()) {
         let (shown, hidden) = changes.split_at(changes.len().min(max_rows));
         writeln!(out)?;
@@ -55,6 +56,34 @@ fn write_heading(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()>
     }
 }
 
+/// Such as `median decode step`.
+pub fn timing_name(change: &Change) -> String {
+    match change.key.phase.as_deref() {
+        None => "idle time".into(),
+        Some("") => "median step".into(),
+        Some(phase) => format!("median {} step", labels::shorten(By::Op, phase)),
+    }
+}
+
+fn write_timings(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
+    let changes = Timing::ALL.map(|timing| timing.changes(comparison));
+    let mut changes = Vec::from_iter(changes.into_iter().flatten());
+    let has_time = |side: &Figures| side.duration_ns > 0.0;
+    changes.retain(|change| change.sides.iter().flatten().any(has_time));
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let name = |change: &Change| match (&change.key.phase, comparison.measure) {
+        (None, Measure::PerCall) => Some(format!("{}, a dispatch", timing_name(change))),
+        _ => Some(timing_name(change)),
+    };
+    let mut grid = Grid::default();
+    grid.column("Timeline", Left, changes.iter().map(name));
+    add_figures(&mut grid, &changes, ["Steps or gaps", "A", "B"]);
+    writeln!(out)?;
+    grid.write(out, None)
+}
+
 fn grid(by: By, changes: &[Change], measure: Measure, full_names: bool) -> Grid {
     let keys: Vec<_> = changes.iter().map(|change| &change.key).collect();
     let names = match full_names {
@@ -64,14 +93,19 @@ fn grid(by: By, changes: &[Change], measure: Measure, full_names: bool) -> Grid 
     let mut grid = Grid::default();
     grid.column(heading(by), Left, names.into_iter().map(Some));
     add_facets(&mut grid, &keys);
+    let headings = match measure {
+        Measure::PerRun => ["Calls", "A", "B"],
+        Measure::PerCall => ["Calls", "A, a call", "B, a call"],
+    };
+    add_figures(&mut grid, changes, headings);
+    grid
+}
+
+fn add_figures(grid: &mut Grid, changes: &[Change], [counts, before, after]: [&str; 3]) {
     let mut column = |heading, align, cell: &dyn Fn(&Change) -> Option<String>| {
         grid.column(heading, align, changes.iter().map(cell));
     };
-    let [before, after] = match measure {
-        Measure::PerRun => ["A", "B"],
-        Measure::PerCall => ["A, a call", "B, a call"],
-    };
-    column("Calls", Right, &calls);
+    column(counts, Right, &calls);
     column(before, Right, &|change| change.measured(0).map(scattered));
     column(after, Right, &|change| change.measured(1).map(scattered));
     column("B - A", Right, &|change| {
@@ -82,7 +116,6 @@ fn grid(by: By, changes: &[Change], measure: Measure, full_names: bool) -> Grid 
     column("Verdict", Left, &|change| {
         Some(change.verdict().name().into())
     });
-    grid
 }
 
 /// Such as `12.0 ms ±1.5%`.

@@ -4,6 +4,7 @@
 
 mod blas;
 mod dispatches;
+mod estimates;
 mod files;
 mod ggml;
 mod native;
@@ -15,7 +16,7 @@ mod real_hip;
 #[path = "../../../tests/tests/real_stack/stack.rs"]
 mod stack;
 
-const GROUPS: [(&str, fn()); 16] = [
+const GROUPS: [(&str, fn()); 17] = [
     ("ops", ops::measure),
     ("blas", blas::measure),
     ("ggml", ggml::measure),
@@ -26,6 +27,7 @@ const GROUPS: [(&str, fn()); 16] = [
     ("idle", dispatches::idle),
     ("size", files::trace_size),
     ("report", files::report),
+    ("estimates", estimates::measure),
     ("import", files::import),
     ("pytorch", pytorch::measure),
     ("libraries", files::libraries),

@@ -23,6 +23,7 @@ mod releases;
 mod roofs;
 mod selftest;
 mod sensors;
+mod steps;
 mod support;
 mod totals;
 mod under_load;

@@ -16,3 +16,4 @@ mod recording;
 mod releases;
 mod selftest;
 mod stack;
+mod steps;

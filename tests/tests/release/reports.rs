@@ -110,3 +110,10 @@ fn a_ceilings_file_in_the_releases_format_gives_its_roofs() {
         }
     }
 }
+
+#[test]
+fn the_releases_trace_has_its_idle_time_as_unknown() {
+    let idle = &Sandbox::new().report_on(&released_trace(), &[])["idle"];
+    assert!(idle["total_ns"].as_u64() > Some(0), "{idle}");
+    assert_eq!(idle["unknown_ns"], idle["total_ns"]);
+}

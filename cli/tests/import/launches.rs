@@ -176,6 +176,8 @@ fn exports_keep_the_launches_and_a_database_also_the_calls_and_the_nesting() {
         };
         let mut ops = Vec::from_iter(rows(&report, "ops").into_values().map(figures));
         ops.extend(report["op_tree"].as_array().unwrap().iter().map(figures));
+        assert!(report["idle"]["host_ns"].as_u64() > Some(0));
+        ops.push(report["idle"].clone());
         ops
     });
     assert_eq!(before, after);

@@ -11,6 +11,7 @@ mod failures;
 mod graphs;
 mod hip_backend;
 mod host_stacks;
+mod inclusive;
 mod keep;
 mod launch_calls;
 mod limits;

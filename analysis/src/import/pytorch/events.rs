@@ -18,7 +18,7 @@ use super::hip_calls::HeldCalls;
 use super::launchers::Launchers;
 use super::nesting::{Open, Visitor, sweep};
 use super::plans::{Owner, Plans};
-use super::trace::{Call, Span, Trace, Work, counts_work_items};
+use super::trace::{Call, Trace, Work, counts_work_items};
 use crate::import::classes::{NO_CLASS, Parent};
 use crate::import::visit::Visit;
 use crate::units::count_of;
@@ -194,14 +194,16 @@ impl Visitor for Emitter<'_, '_> {
     fn end(&mut self, ended: Open<Launched>, open: &mut [Open<Launched>]) -> Result<()> {
         let span = ended.span;
         let annotation = self.out.annotation(span.signature);
-        if !ended.state.has_work && annotation.is_none() {
-            return self.host_operator(span, open);
+        let is_listed = ended.state.has_work || annotation.is_some();
+        if !is_listed && span.end_ns - span.start_ns < MIN_HOST_OPERATOR_NS {
+            return Ok(());
         }
-        if let Some(outer) = open.last_mut() {
+        if let Some(outer) = open.last_mut().filter(|_| is_listed) {
             // An operator around an annotation must be there too, for the two to nest.
             outer.state.has_work = true;
         }
         let cost = match ended.launched_kernel {
+            _ if !is_listed => Cost::UNKNOWN,
             true if ended.state.lacks_kernel => Cost::UNKNOWN,
             true => ended.own_cost(self.catalog),
             false => self.launchers.cost_without_kernels(span.signature),
@@ -213,12 +215,17 @@ impl Visitor for Emitter<'_, '_> {
             start_ns: span.start_ns,
             end_ns: span.end_ns,
             tid: span.tid,
-            class: self.out.class(span.signature, true, parent)?,
+            class: self.out.class(span.signature, is_listed, parent)?,
+            // A continuation adds no call to a report.
+            role: if is_listed {
+                OpRole::Call
+            } else {
+                OpRole::Continuation
+            },
             flops: cost.flops,
             bytes: cost.bytes,
             launches: &ended.state.arrows,
             attributes: annotation.as_ref().map_or(&[], |range| &range.attributes),
-            ..Op::default()
         };
         (self.out.visit)(Event::Op(op))
     }
@@ -235,25 +242,6 @@ impl Emitter<'_, '_> {
             outer.state.as_parent = Some(parent);
         }
         Ok(parent)
-    }
-
-    /// An operator that launched nothing. A slice in this role adds no call to a report.
-    fn host_operator(&mut self, span: Span, open: &mut [Open<Launched>]) -> Result<()> {
-        if span.end_ns - span.start_ns < MIN_HOST_OPERATOR_NS {
-            return Ok(());
-        }
-        self.hip_calls_until(span.tid, span.end_ns)?;
-        self.out.thread(span.tid)?;
-        let parent = self.parent_within(open)?;
-        let op = Op {
-            start_ns: span.start_ns,
-            end_ns: span.end_ns,
-            tid: span.tid,
-            class: self.out.class(span.signature, false, parent)?,
-            role: OpRole::Continuation,
-            ..Op::default()
-        };
-        (self.out.visit)(Event::Op(op))
     }
 
     fn hip_calls_until(&mut self, tid: u32, time_ns: u64) -> Result<()> {

@@ -19,6 +19,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use rooftrace::say;
@@ -31,6 +32,8 @@ use crate::signals::{change_mask, every_signal};
 
 /// Each holds at most 32 KiB of stack.
 const QUEUED_RECORDS: usize = 2048;
+/// How long the processes that outlive the command have to end.
+const WORKERS_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Sampler {
     /// Closing it ends both threads.
@@ -96,8 +99,9 @@ impl Sampler {
             let mut warnings = result_of(self.draining)?;
             let sampled = result_of(self.unwinding)?;
             warnings.extend(sampled.warnings.iter().cloned());
+            let deadline = Instant::now() + WORKERS_PATIENCE;
             let failures = traces.iter().filter_map(|trace| {
-                let added = rewrite::add_samples(trace, &sampled, &warnings);
+                let added = rewrite::add_samples(trace, &sampled, &warnings, deadline);
                 let context = || format!("{} has no stack samples", trace.display());
                 added.with_context(context).err()
             });

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rooftrace_format::{Event, Frame, FrameKind, Reader, StackSample};
 use rooftrace_tests::{Run, Sandbox, Trace, eventually, forbidden, perfetto, product, trace_files};
-use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use serde_json::json;
 
 fn compiled(sandbox: &Sandbox) -> PathBuf {
@@ -167,6 +167,29 @@ fn a_trace_that_cannot_take_its_samples_stays_whole() {
     let trace = sandbox.trace();
     assert!(trace.is_complete && trace.dispatches.len() == 8000);
     assert_eq!(fs::read_dir(sandbox.output()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_worker_that_outlives_the_command_goes_on_recording() {
+    let sandbox = Sandbox::new();
+    if sampled(&sandbox, "").is_none() {
+        return;
+    }
+    let script = "block 10; fork; launch gemm; spin 20000; sync; say-pid; await-signal 10; \
+                  launch gemm; sync; end; await-line";
+    let mut running = sandbox.under_run(&["--cpu"], script).start();
+    let worker = Pid::from_raw(running.read_line().parse().unwrap()).unwrap();
+    let trace = || Trace::read(&sandbox.trace_file());
+    eventually("a dispatch", || trace().dispatches.pop());
+    running.send_line();
+    assert!(
+        running
+            .await_message_or_end("outlives the command")
+            .is_some()
+    );
+    kill_process(worker, Signal::USR1).unwrap();
+    eventually("the trace's end", || trace().is_complete.then_some(()));
+    assert_eq!(trace().dispatches.len(), 2);
 }
 
 #[test]

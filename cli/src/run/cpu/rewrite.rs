@@ -5,9 +5,11 @@ use std::io::{self, Write};
 use std::iter::Peekable;
 use std::ops::Range;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use foldhash::{HashMap, HashSet};
+use rooftrace::say;
 use rooftrace_format::{Event, Interval, MarkerKind, Origin, Reader, StackSample, Thread, Writer};
 
 use super::frames::Role;
@@ -21,6 +23,7 @@ const NO_SAMPLES: &str = "a process has no stack samples: it ran too briefly, in
     own, or with raised privileges. Run `rooftrace run --cpu` inside its container, and as its user";
 const NO_PYTHON_FRAMES: &str = "the stack samples name no Python function: use Python 3.12 or later, \
     without -E and -I, and leave PYTHONPERFSUPPORT unset";
+const EXIT_POLL: Duration = Duration::from_millis(20);
 /// The first byte of a chunk. A file that ends with it reads as cut off.
 const CUT_CHUNK: &[u8] = b"\x0a";
 
@@ -139,17 +142,37 @@ impl<W: Write, I: Iterator<Item = io::Result<Entry>>> Interleaver<'_, W, I> {
     }
 }
 
-/// A trace without GPU work is left as it is.
-pub fn add_samples(trace: &Path, sampled: &Sampled, warnings: &[String]) -> Result<()> {
+/// Replacing a trace that is still being written would end its recording. Workers often take a
+/// moment longer to exit than the command, so they have until `deadline`.
+fn outline_once_closed(trace: &Path, deadline: Instant) -> Result<Outline> {
     let outline = Outline::read(trace)?;
-    if !outline.has_work {
-        return Ok(());
+    if outline.has_end || !outline.has_work {
+        return Ok(outline);
     }
+    let has_ended = || Process { pid: outline.pid }.has_ended();
+    while !has_ended() && Instant::now() < deadline {
+        std::thread::sleep(EXIT_POLL);
+    }
+    let (has_ended, outline) = (has_ended(), Outline::read(trace)?);
     ensure!(
-        outline.has_end || Process { pid: outline.pid }.has_ended(),
+        has_ended || outline.has_end,
         "its process outlives the command\n  fix: keep the program in the foreground, and let it \
          wait for its workers"
     );
+    Ok(outline)
+}
+
+/// A trace without GPU work is left as it is.
+pub fn add_samples(
+    trace: &Path,
+    sampled: &Sampled,
+    warnings: &[String],
+    deadline: Instant,
+) -> Result<()> {
+    let outline = outline_once_closed(trace, deadline)?;
+    if !outline.has_work {
+        return Ok(());
+    }
     let holds = |entry: &io::Result<Entry>, test: &dyn Fn(&Entry) -> bool| {
         entry.as_ref().map_or(true, test)
     };
@@ -161,10 +184,16 @@ pub fn add_samples(trace: &Path, sampled: &Sampled, warnings: &[String]) -> Resu
         })
         .take_while(|it| holds(it, &|it| it.node.is_some()))
         .filter(|it| holds(it, &|it| outline.was_recording_at(it.time_ns)));
+    let mut samples = samples.peekable();
+    // The pid of a process that was never sampled may be another namespace's, and so proves no end.
+    if !outline.has_end && samples.peek().is_none() {
+        say(&format!("warning: {NO_SAMPLES}"));
+        return Ok(());
+    }
     let mut output = Output::replacing(trace)?;
     let mut copy = Interleaver {
         writer: Writer::new(&mut output),
-        samples: samples.peekable(),
+        samples,
         sampled,
         named_threads: outline.named_threads.clone(),
         numbers: HashMap::default(),

@@ -7,6 +7,7 @@ mod dispatches;
 mod estimates;
 mod files;
 mod ggml;
+mod host_stacks;
 mod native;
 mod ops;
 mod peers;
@@ -25,6 +26,7 @@ const GROUPS: [(&str, fn()); 17] = [
     ("memory", dispatches::memory_and_exit),
     ("keep", dispatches::flight_recorder),
     ("idle", dispatches::idle),
+    ("cpu", host_stacks::measure),
     ("size", files::trace_size),
     ("report", files::report),
     ("estimates", estimates::measure),

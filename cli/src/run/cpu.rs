@@ -32,6 +32,8 @@ use crate::signals::{change_mask, every_signal};
 
 /// Each holds at most 32 KiB of stack.
 const QUEUED_RECORDS: usize = 2048;
+/// Demangling recurses deeply, and an overflow would end the program along with the launcher.
+const STACK_BYTES: usize = 16 << 20;
 /// How long the processes that outlive the command have to end.
 const WORKERS_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -54,7 +56,7 @@ fn spawn_without_signals<T: Send + 'static>(
     body: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
     let original_mask = change_mask(libc::SIG_BLOCK, &every_signal());
-    let thread = thread::Builder::new().spawn(body);
+    let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(body);
     change_mask(libc::SIG_SETMASK, &original_mask);
     thread
 }

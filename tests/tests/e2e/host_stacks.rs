@@ -70,7 +70,7 @@ fn expect_time_order(file: &Path) {
 
 #[test]
 fn a_function_that_spins_between_launches_is_named_with_its_callers() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().env("ROCSIM_QUIRKS", "real-time");
     let Some(mut command) = sampled(&sandbox, "fork") else {
         return;
     };
@@ -89,6 +89,12 @@ fn a_function_that_spins_between_launches_is_named_with_its_callers() {
     );
     assert_eq!(samples_in(&trace, "unrecorded"), 0, "that is the parent's");
     expect_time_order(&sandbox.trace_file());
+    // On a busy machine, the time that the thread waited for a CPU may rank above every function.
+    let report = sandbox.report();
+    let mut causes = report["idle"]["causes"].as_array().unwrap().iter();
+    let first = causes.find(|cause| cause["kind"] == "function").unwrap();
+    assert_eq!(first["name"], "tokenize");
+    assert!(first["duration_ns"].as_u64() > Some(50_000_000), "{first}");
 
     let mut merge = sandbox.rooftrace(&["merge", "rooftrace-out", "-o", "all.pftrace"]);
     merge.outcome().expect_success();
@@ -175,9 +181,11 @@ fn a_worker_that_outlives_the_command_goes_on_recording() {
     if sampled(&sandbox, "").is_none() {
         return;
     }
-    let script = "block 10; fork; launch gemm; spin 20000; sync; say-pid; await-signal 10; \
-                  launch gemm; sync; end; await-line";
-    let mut running = sandbox.under_run(&["--cpu"], script).start();
+    let script =
+        "block 10; launch gemm; spin 50000; sync; say-pid; await-signal 10; launch gemm; sync";
+    let mut command = sandbox.rooftrace(&["run", "--cpu", "--", "sh", "-c"]);
+    command.arg("\"$0\" -c \"$1\" & read line");
+    let mut running = command.arg(sandbox.rocm().player()).arg(script).start();
     let worker = Pid::from_raw(running.read_line().parse().unwrap()).unwrap();
     let trace = || Trace::read(&sandbox.trace_file());
     eventually("a dispatch", || trace().dispatches.pop());

@@ -53,6 +53,13 @@ impl Walker {
     }
 }
 
+pub struct Walk {
+    /// The innermost first.
+    pub stack: Vec<FunctionId>,
+    /// It ended at an address where nothing is known to be mapped.
+    pub met_unknown_code: bool,
+}
+
 struct Mapping {
     code: MappedCode,
     /// It is read when a sample first needs it.
@@ -138,8 +145,8 @@ impl AddressSpace {
         (address < *end).then_some(mapping)
     }
 
-    /// The functions on the stack, the innermost first, as far as the sample's copy reaches.
-    pub fn walk(&self, sample: &Sample, walker: &mut Walker) -> Vec<FunctionId> {
+    /// It goes as far as the sample's copy of the stack reaches.
+    pub fn walk(&self, sample: &Sample, walker: &mut Walker) -> Walk {
         let mut registers = sample.registers;
         let mut read = |address: u64| {
             let offset = address.checked_sub(sample.registers.sp()).ok_or(())?;
@@ -193,7 +200,10 @@ impl AddressSpace {
             };
             next = caller.and_then(|address| address.checked_sub(1));
         }
-        stack
+        Walk {
+            met_unknown_code: next.is_some() && stack.len() < MAX_DEPTH,
+            stack,
+        }
     }
 }
 

@@ -122,14 +122,17 @@ impl Processes {
     fn node_of(&mut self, pid: u32, tid: u32, sample: &Sample) -> Option<u32> {
         self.process(pid);
         let process = self.living.get_mut(&pid)?;
-        if std::mem::replace(&mut process.losses_seen, self.losses) != self.losses {
-            process.space.reread();
-        }
         let name = process.threads.entry(tid).or_default();
         if self.thread_names.len() < MAX_NAMED_THREADS && !name.is_empty() {
             self.thread_names.entry(tid).or_default().clone_from(name);
         }
-        let mut stack = process.space.walk(sample, &mut self.walker);
+        let mut walk = process.space.walk(sample, &mut self.walker);
+        if walk.met_unknown_code && process.losses_seen != self.losses {
+            process.losses_seen = self.losses;
+            process.space.reread();
+            walk = process.space.walk(sample, &mut self.walker);
+        }
+        let mut stack = walk.stack;
         if stack.is_empty() {
             stack.push(self.walker.frames.function("", "[unknown]", Role::Native));
         }

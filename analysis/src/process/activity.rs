@@ -2,6 +2,7 @@
 
 /// An interval may come half this many intervals late and still be merged exactly.
 const MAX_PENDING: usize = 1 << 15;
+const MAX_MOVES: usize = 16;
 const MAX_BINS: usize = 512;
 
 #[derive(Default)]
@@ -35,7 +36,10 @@ pub struct Activity {
 impl BusyTracker {
     #[inline]
     pub fn add(&mut self, start_ns: u64, end_ns: u64) {
-        self.pending.push((start_ns, end_ns));
+        // Putting neighbours in order here leaves long runs for the sort.
+        let later = self.pending.iter().rev().take(MAX_MOVES);
+        let later = later.take_while(|earlier| earlier.0 > start_ns).count();
+        (self.pending).insert(self.pending.len() - later, (start_ns, end_ns));
         if self.pending.len() == MAX_PENDING {
             self.merge_pending(MAX_PENDING / 2);
         }

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-/// An item that belongs further back is left for a whole sort.
-const MAX_MOVES: usize = 16;
+/// Where items need more moves than this in the mean, the rest is left for a whole sort.
+const MOVES_PER_ITEM: usize = 4;
 
 /// Items have places that count from the first that was ever pushed. Those before the place
 /// `fixed` never move again.
@@ -11,6 +11,7 @@ pub struct Ordered<T> {
     items: VecDeque<T>,
     dropped: usize,
     fixed: usize,
+    moves_left: usize,
     needs_sort: bool,
 }
 
@@ -20,6 +21,7 @@ impl<T> Default for Ordered<T> {
             items: VecDeque::new(),
             dropped: 0,
             fixed: 0,
+            moves_left: 0,
             needs_sort: false,
         }
     }
@@ -29,19 +31,23 @@ impl<T: Copy> Ordered<T> {
     /// Items with equal keys keep the order in which they came.
     #[inline(always)]
     pub fn push<K: Ord>(&mut self, item: T, key: impl Fn(&T) -> K) {
-        let own = key(&item);
-        let is_in_order = self.items.back().is_none_or(|last| key(last) <= own);
+        let is_in_order = self.items.back().is_none_or(|last| key(last) <= key(&item));
         self.items.push_back(item);
-        if is_in_order || self.needs_sort {
-            return;
+        self.moves_left += MOVES_PER_ITEM;
+        if !is_in_order {
+            self.move_last_back(key);
         }
+    }
+
+    fn move_last_back<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
         let (mut at, floor) = (self.items.len() - 1, self.fixed - self.dropped);
-        let limit = at.saturating_sub(MAX_MOVES);
-        while at > floor && key(&self.items[at - 1]) > own {
-            if at == limit {
+        let item = self.items[at];
+        while at > floor && key(&self.items[at - 1]) > key(&item) {
+            if self.moves_left == 0 {
                 self.needs_sort = true;
                 break;
             }
+            self.moves_left -= 1;
             self.items[at] = self.items[at - 1];
             at -= 1;
         }

@@ -286,7 +286,7 @@ impl<'a> Chart<'a> {
                 self.roofs.push(Roof {
                     from: (x.px(from.0), y.px(from.1)),
                     to: (x.px(to.0), y.px(to.1)),
-                    label: Some(label),
+                    label: Some(label).filter(|_| is_used || names_roofs),
                     is_used,
                 });
             }
@@ -355,7 +355,7 @@ impl<'a> Chart<'a> {
     }
 
     /// Names the highest-ranked points, each on the first side where it covers nothing. The worst
-    /// is named in any case.
+    /// is named in any case, where it covers least.
     fn label(&self, points: &mut [Point<'_>]) {
         let size = self.size;
         points.sort_by_key(|point| point.worst.is_none());
@@ -393,19 +393,27 @@ impl<'a> Chart<'a> {
                 (x_inside, below),
                 (x_inside, above),
             ];
-            let is_free = |&(x, y): &(f64, f64)| {
+            let is_inside = |&(x, y): &(f64, f64)| {
                 let area = Area::of_text(x, y, width);
-                let is_inside = area.left > size.left && area.right < size.right;
-                let is_inside = is_inside && area.top > self.top && area.bottom < self.bottom();
-                is_inside && !taken.iter().any(|other| other.meets(&area))
+                let is_across = area.left > size.left && area.right < size.right;
+                is_across && area.top > self.top && area.bottom < self.bottom()
+            };
+            let covered = |&(x, y): &(f64, f64)| {
+                let area = Area::of_text(x, y, width);
+                taken.iter().filter(|other| other.meets(&area)).count()
             };
             let crosses_roof = |&(x, y): &(f64, f64)| {
                 let mut used = self.roofs.iter().filter(|roof| roof.is_used);
                 used.any(|roof| roof.crosses(&Area::of_text(x, y, width)))
             };
-            let free = sides.into_iter().filter(is_free).min_by_key(crosses_roof);
-            let last_resort = (x_inside, if below < self.bottom() { below } else { above });
-            if let Some((x, y)) = free.or(to_win.map(|_| last_resort)) {
+            // The worst point's line to its roof can carry its label further up.
+            let on_line = point
+                .line_to_roof()
+                .map(|_| (x_inside, above - 2.0 * LINE_HEIGHT));
+            let sides = sides.into_iter().chain(on_line);
+            let sides = sides.filter(|it| to_win.is_some() || covered(it) == 0);
+            let best = sides.min_by_key(|it| (!is_inside(it), covered(it), crosses_roof(it)));
+            if let Some((x, y)) = best.filter(|it| to_win.is_some() || is_inside(it)) {
                 taken.push(Area::of_text(x, y, width));
                 let (anchor, x) = match (x > point.x, x + width < point.x - 1.0) {
                     (true, _) => ("start", x),

@@ -29,7 +29,18 @@ impl Display for Prose<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rest = self.0;
         while let Some((before, quote, after)) = first_quote(rest) {
-            write!(out, "{}<code>{}</code>", Escaped(before), Escaped(quote))?;
+            // A line must not break after a flag's dashes.
+            let class = if quote.starts_with("--") {
+                " class=\"flag\""
+            } else {
+                ""
+            };
+            write!(
+                out,
+                "{}<code{class}>{}</code>",
+                Escaped(before),
+                Escaped(quote)
+            )?;
             rest = after;
         }
         Escaped(rest).fmt(out)

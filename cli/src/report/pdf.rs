@@ -25,6 +25,8 @@ const TABLE_COLUMNS: usize = 150;
 const TABLE_SIZE: f64 = 7.5;
 const PROSE_SIZE: f64 = 7.5;
 const FINDING_SIZE: f64 = 9.0;
+/// A table up to this long is not split over two pages.
+const LINES_KEPT_TOGETHER: usize = 14;
 const LINE_SPACING: f64 = 1.25;
 
 pub fn write(
@@ -77,16 +79,19 @@ fn write_findings(summary: &Summary, pages: &mut Pages) {
 
 fn write_body(body: &str, pages: &mut Pages) {
     let is_remark = |line: &str| line.starts_with("note: ") || line.starts_with("warning: ");
-    let rows = body.lines().filter(|line| !is_remark(line));
+    let is_prose = |line: &str| is_remark(line) || line.ends_with('.');
+    let rows = body.lines().filter(|line| !is_prose(line));
     let widest = rows.map(|line| Font::Mono.width(line)).fold(1.0, f64::max);
     let smallest = TEXT_WIDTH / Font::Mono.width(&" ".repeat(TABLE_COLUMNS + 20));
     let size = (TEXT_WIDTH / widest).clamp(smallest, TABLE_SIZE);
     for paragraph in body.split("\n\n") {
         pages.reserve(size);
+        let lines = paragraph.lines().count().min(LINES_KEPT_TOGETHER);
+        pages.make_room(LINE_SPACING * size * lines as f64);
         for (place, line) in paragraph.lines().enumerate() {
             let style = match line {
                 _ if line.starts_with("warning: ") => Style::new(Font::Sans, PROSE_SIZE, ALARM),
-                _ if is_remark(line) => Style::new(Font::Sans, PROSE_SIZE, QUIET),
+                _ if is_prose(line) => Style::new(Font::Sans, PROSE_SIZE, QUIET),
                 _ if place == 0 => Style::new(Font::MonoBold, size, INK),
                 _ => Style::new(Font::Mono, size, INK),
             };
@@ -103,12 +108,17 @@ struct Pages {
 }
 
 impl Pages {
-    /// Returns the page, and the top of the room on it.
-    fn reserve(&mut self, height: f64) -> (&mut Canvas, f64) {
+    /// Begins a new page, unless this much fits on the last.
+    fn make_room(&mut self, height: f64) {
         if self.done.is_empty() || self.used + height > PAGE_HEIGHT - MARGIN {
             self.done.push(Canvas::new(PAGE_HEIGHT));
             self.used = MARGIN;
         }
+    }
+
+    /// Returns the page, and the top of the room on it.
+    fn reserve(&mut self, height: f64) -> (&mut Canvas, f64) {
+        self.make_room(height);
         self.used += height;
         let last = self.done.len() - 1;
         (&mut self.done[last], self.used - height)

@@ -241,7 +241,10 @@ fn each_point_leads_to_its_own_row(page: &mut Browser) {
 fn the_keyboard_reaches_every_point(page: &mut Browser) {
     let mut names = page.eval("view().rows.filter((name) => name !== 'scan')");
     page.eval("document.forms[0].elements.text.focus()");
+    page.eval("scrollTo(0, 0)");
     page.press("Tab");
+    let tip = "shown('#tip')[0].getBoundingClientRect()";
+    assert_eq!(page.eval(&format!("{tip}.bottom <= innerHeight")), true);
     for name in names.as_array().unwrap() {
         assert_eq!(page.eval("texts('#tip')[0].split('\\n')[0]"), *name);
         page.press("ArrowRight");
@@ -334,4 +337,19 @@ fn the_plots_for_other_programs_mark_the_worst_op_and_names_stay_text() {
     let titles =
         "[...document.querySelectorAll('title')].map((it) => it.textContent.split('\\n')[0])";
     assert_eq!(page.eval(titles), json!([format!("{SCRIPT} [decode]")]));
+}
+
+#[test]
+fn the_choices_of_gpu_share_a_number_of_rows() {
+    let mut recording = Recording::of("run", None, &[0, 1, 2, 3].map(mi300x));
+    for n in 0..200 {
+        recording.gpu = n % 4;
+        recording.launch(&format!("k{}", n / 4), 100, &[]);
+    }
+    let folder = recording.saved();
+    for (top, rows) in [("30", 30 + 4 * 15), ("12", 12 + 4 * 10), ("0", 5 * 50)] {
+        let (page, _) = folder.succeed(&["report", ".", "--format", "html", "--top", top]);
+        assert_eq!(page.matches("<tr id=").count(), rows, "--top {top}");
+        assert_eq!(page.contains("Left out"), top != "0");
+    }
 }

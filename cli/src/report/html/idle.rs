@@ -75,6 +75,12 @@ fn write_strips(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
             " open"
         },
     )?;
+    // The strips know only of kernels, and the idle time above knows of copies too.
+    let between = if summary.copies.is_empty() {
+        "idle"
+    } else {
+        "idle or copying"
+    };
     for (gpu, share) in gpus {
         let activity = &gpu.activity;
         let mut name = format!("GPU {}", gpu.gpu.ordinal);
@@ -82,7 +88,7 @@ fn write_strips(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
             name += &format!(", {}", worker(gpu.process).label());
         }
         let mut figures = format!(
-            "busy {} ({}), idle {}",
+            "busy {} ({}), {between} {}",
             time(activity.busy_ns as f64),
             percent(share),
             time(activity.idle_ns() as f64),

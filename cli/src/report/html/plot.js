@@ -116,6 +116,7 @@ for (const chart of all(".chart")) {
 // A focus listener on a chart itself would make it a stop for Tab.
 addEventListener("focusin", ({ target }) => {
   if (!target.matches(".point:focus-visible")) return;
+  target.scrollIntoView({ block: "nearest" });
   const { right, bottom } = target.firstChild.getBoundingClientRect();
   tell(target, right, bottom);
 });

@@ -105,3 +105,18 @@ fn write_typical_step(
     }
     writeln!(out, "</div>")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_keeps_its_colour_and_a_new_one_takes_a_free_one() {
+        let mut coloured = Vec::new();
+        for names in ["a b c d e f g h", "h x a c d e f g"] {
+            let names = Vec::from_iter(names.split(' ').map(str::to_owned));
+            give_colours(&Vec::from_iter(&names), &mut coloured);
+        }
+        assert_eq!(coloured.join(" "), "a x c d e f g h");
+    }
+}

@@ -17,7 +17,7 @@ mod real_hip;
 #[path = "../../../tests/tests/real_stack/stack.rs"]
 mod stack;
 
-const GROUPS: [(&str, fn()); 17] = [
+const GROUPS: [(&str, fn()); 18] = [
     ("ops", ops::measure),
     ("blas", blas::measure),
     ("ggml", ggml::measure),

@@ -54,17 +54,19 @@ const LAYOUT: RecordParseInfo = RecordParseInfo {
 };
 
 fn attributes(ring_bytes: usize) -> perf_event_attr {
-    let mut it = perf_event_attr::default();
-    it.size = size_of::<perf_event_attr>() as u32;
-    it.type_ = bindings::PERF_TYPE_SOFTWARE;
-    it.config = bindings::PERF_COUNT_SW_CPU_CLOCK.into();
+    let mut it = perf_event_attr {
+        size: size_of::<perf_event_attr>() as u32,
+        type_: bindings::PERF_TYPE_SOFTWARE,
+        config: bindings::PERF_COUNT_SW_CPU_CLOCK.into(),
+        sample_type: SAMPLE_FORMAT.bits(),
+        read_format: bindings::PERF_FORMAT_LOST.into(),
+        sample_regs_user: REGISTERS,
+        sample_stack_user: (ring_bytes / 8).min(MAX_STACK_BYTES) as u32,
+        clockid: libc::CLOCK_BOOTTIME,
+        ..perf_event_attr::default()
+    };
     it.sample_period = PERIOD_NS.into();
-    it.sample_type = SAMPLE_FORMAT.bits();
-    it.read_format = bindings::PERF_FORMAT_LOST.into();
-    it.sample_regs_user = REGISTERS;
-    it.sample_stack_user = (ring_bytes / 8).min(MAX_STACK_BYTES) as u32;
     it.wakeup_watermark = (ring_bytes / 8) as u32;
-    it.clockid = libc::CLOCK_BOOTTIME;
     for set in [
         perf_event_attr::set_disabled,
         perf_event_attr::set_inherit,

@@ -27,6 +27,7 @@ pub mod symbols;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod thread_clock;
 mod tickets;
 mod timeline;
 

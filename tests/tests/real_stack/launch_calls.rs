@@ -84,7 +84,8 @@ fn each_thread_has_its_own_launches_and_synchronises() {
         let trace = record(&stack, &serve().to_string_lossy(), "threads 40");
         let launches = launches(&trace);
         let threads = BTreeSet::from_iter(launches.iter().map(|launch| launch.0.origin.tid));
-        assert_eq!((launches.len(), threads.len()), (40, 4));
+        // The main thread launches each of four kernels once, to load them.
+        assert_eq!((launches.len(), threads.len()), (44, 5));
         assert!(launches.iter().all(|launch| is_awaited(&trace, launch)));
     }
 }

@@ -15,6 +15,7 @@ use super::plans::{Launched, Surroundings};
 use super::replays::Replay;
 use super::started::{Family, StartedRanges};
 use super::tables::Tables;
+use super::thread_clock::ThreadClock;
 use crate::app::clock::Anchor;
 use crate::app::entry::{
     CONTINUATION, COPY, Header, IN_CALL, Kind, OF_GRAPH, RawCost, amended, take_shape,
@@ -36,10 +37,7 @@ pub struct Timeline {
     tid: u32,
     /// The thread's name, until its first op is written.
     unwritten_name: Option<String>,
-    last_ns: u64,
-    anchor: Option<Anchor>,
-    /// The one before it, which is the nearer to the start of a long HIP call.
-    earlier_anchor: Option<Anchor>,
+    clock: ThreadClock,
     /// Ops, steps, and at most one inferred call.
     open: Vec<OpenOp>,
     inferred: InferredCall,
@@ -74,7 +72,7 @@ impl Timeline {
             self.end_replay(tables, false);
             self.replay = None;
             (self.launch_call).end(CallTimes::Unknown, &mut self.launches, &mut tables.calls);
-            self.end_open_ops(self.last_ns, tables);
+            self.end_open_ops(self.clock.last_ns, tables);
             (self.queue_index, self.tid) = (queue.index, queue.tid());
             self.unwritten_name = Some(text::readable(&queue.owner_name()));
         }
@@ -129,14 +127,12 @@ impl Timeline {
             }
             Kind::RangeStart => self.start_range(header, cursor, tables),
             Kind::RangeStop => self.stop_range(header.number(), cursor.take(), tables),
-            Kind::ClockAnchor => {
-                self.earlier_anchor = self.anchor.replace(Anchor {
-                    ticks: cursor.take(),
-                    ns: cursor.take(),
-                })
-            }
+            Kind::ClockAnchor => self.clock.set_anchor(Anchor {
+                ticks: cursor.take(),
+                ns: cursor.take(),
+            }),
             Kind::End => {
-                let end_ns = tables.clock.ns(cursor.take(), self.anchor);
+                let end_ns = self.clock.ns(cursor.take(), &tables.clock);
                 if let Some(position) = position(&self.open) {
                     self.end(position, end_ns, tables);
                 }
@@ -212,13 +208,6 @@ impl Timeline {
         }
     }
 
-    /// Perfetto needs a thread's times to be distinct and in order.
-    #[inline]
-    fn advance(&mut self, time_ns: u64) -> u64 {
-        self.last_ns = time_ns.max(self.last_ns + 1);
-        self.last_ns
-    }
-
     /// `choose_parent` gets the op's label, and what lies around it.
     #[inline(always)]
     fn begin(
@@ -228,7 +217,7 @@ impl Timeline {
         tables: &mut Tables,
         choose_parent: impl FnOnce(&mut Self, &[u64], Parent) -> Parent,
     ) -> OpenOp {
-        let start_ns = self.advance(tables.clock.ns(cursor.take(), self.anchor));
+        let start_ns = self.clock.advance_to_ticks(cursor.take(), &tables.clock);
         let (flops, bytes) = (cursor.take(), cursor.take());
         let precision_code = take_label(cursor, &mut tables.scratch)
             .precision_code()
@@ -284,7 +273,7 @@ impl Timeline {
         cursor: &mut Cursor<'_>,
         tables: &mut Tables,
     ) -> OpenOp {
-        let start_ns = self.advance(tables.clock.ns(cursor.take(), self.anchor));
+        let start_ns = self.clock.advance_to_ticks(cursor.take(), &tables.clock);
         let token = token(self.queue_index, header.number());
         let arrows = self.spare_arrows.pop().unwrap_or_default();
         let (now, cost) = (tables.out.now(), RawCost::UNKNOWN);
@@ -313,7 +302,7 @@ impl Timeline {
     #[inline]
     fn end(&mut self, position: usize, end_ns: u64, tables: &mut Tables) {
         for index in (position..self.open.len()).rev() {
-            let end_ns = self.advance(end_ns);
+            let end_ns = self.clock.advance(end_ns);
             if self.open[index].kind == ClassKind::Call {
                 self.open[index].class = self.inferred.class(tables);
             }
@@ -341,7 +330,7 @@ impl Timeline {
             self.open[outer].has_launched |= op.has_launched;
         }
         for index in position..self.open.len() {
-            self.open[index].start_ns = self.advance(end_ns);
+            self.open[index].start_ns = self.clock.advance(end_ns);
         }
     }
 
@@ -504,16 +493,11 @@ impl Timeline {
     fn end_hip_call(
         &mut self,
         header: Header,
-        [start_ticks, end_ticks]: [u64; 2],
+        ticks: [u64; 2],
         name: Option<&str>,
         tables: &mut Tables,
     ) {
-        let anchor_at_start = match self.anchor {
-            Some(anchor) if anchor.ticks > start_ticks => self.earlier_anchor.or(self.anchor),
-            anchor => anchor,
-        };
-        let start_ns = self.advance(tables.clock.ns(start_ticks, anchor_at_start));
-        let end_ns = self.advance(tables.clock.ns(end_ticks, self.anchor));
+        let [start_ns, end_ns] = self.clock.advance_over(ticks, &tables.clock);
         let times = CallTimes::Known(LaunchCall {
             start_ns,
             end_ns,

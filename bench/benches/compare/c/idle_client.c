@@ -18,7 +18,7 @@ static int initialise(rocprofiler_client_finalize_t finalise, void* data) {
     rocprofiler_buffer_id_t buffer = {0};
     const int32_t enqueue = ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, set = ROCPROFILER_HIP_STREAM_SET;
     const int32_t capture = ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamBeginCapture;
-    const int32_t launch = ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernel;
+    const int32_t launch = ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLaunchKernel;
     return rocprofiler_create_context(&always)
         || rocprofiler_configure_callback_tracing_service(always,
             ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, &capture, 1, ignore_call, NULL)

@@ -204,6 +204,32 @@ fn a_range_keeps_the_kernels_of_the_calls_within_it() {
 }
 
 #[test]
+fn a_call_lies_within_its_op_under_each_parent_and_stays_one_row() {
+    // One call of the product is eager, and three are replayed.
+    let linear = "range linear; check through_three_libraries; check in_a_graph; end";
+    let sandbox = recorded(&format!(
+        "range attention; {linear}; end; range ffn; {linear}; {linear}; end"
+    ));
+    let trace = sandbox.trace();
+    let class = |number: Option<u32>| &trace.classes[number.unwrap() as usize];
+    let products = trace
+        .dispatches
+        .iter()
+        .filter(|it| trace.kernel_name(it) == "gemm");
+    let mut outer = Vec::from_iter(products.map(|dispatch| {
+        let op = class(class(Some(dispatch.origin.class)).within);
+        &*class(op.parent).name
+    }));
+    outer.sort_unstable();
+    assert_eq!(outer, [&["attention"; 4][..], &["ffn"; 8]].concat());
+    let report = sandbox.report_on(&sandbox.output(), &["--by", "call"]);
+    let rows = report.rows("calls").iter();
+    let products = rows.filter(|row| row["name"] == "hipblasGemmEx");
+    let figures = Vec::from_iter(products.map(|row| [&row["calls"], &row["flops"]]));
+    assert_eq!(json!(figures), json!([[12, 12 * FLOPS]]));
+}
+
+#[test]
 fn collectives_have_bytes_ranks_and_bus_bandwidth() {
     let report = recorded("check collectives").report();
     // Each kernel takes 1 µs, so the bus bandwidth is a million times a kernel's bus bytes.

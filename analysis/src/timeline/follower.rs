@@ -314,7 +314,7 @@ impl Follower {
         }
         Followed {
             definitions: self.definitions,
-            gaps: self.gaps.totals,
+            gaps: self.gaps.finish(),
             causes: causes.finish(&host),
             steps,
             ending,

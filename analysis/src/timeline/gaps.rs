@@ -72,7 +72,7 @@ struct GpuState {
 
 #[derive(Default)]
 pub struct Gaps {
-    pub totals: GapTotals,
+    totals: GapTotals,
     gpus: Vec<GpuState>,
     /// Of all GPUs.
     reached_ns: u64,
@@ -92,6 +92,13 @@ impl Gaps {
         if let Some(pause) = self.pauses.last_mut().filter(|pause| pause.1 == u64::MAX) {
             pause.1 = time_ns;
         }
+    }
+
+    pub fn finish(mut self) -> GapTotals {
+        // Selected work may have overlapped a collective that is not selected.
+        let communication = &mut self.totals.communication;
+        communication.overlapped_ns = communication.overlapped_ns.min(communication.duration_ns);
+        self.totals
     }
 
     pub fn reset(&mut self) {

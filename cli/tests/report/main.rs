@@ -1,6 +1,7 @@
 //! `report` and `diff`, through the command. The importers' tests hold every `expected.json`
 //! against the report, and cut a trace at every byte.
 
+mod any_timeline;
 mod browser;
 mod ceilings;
 mod counters;

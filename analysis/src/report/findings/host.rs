@@ -33,7 +33,10 @@ fn first_of(summary: &Summary, subject: Subject) -> Option<&Fix> {
 
 pub fn waits_for_host(summary: &Summary) -> Option<Finding> {
     let (host, idle) = (first_of(summary, Subject::Host)?, &summary.idle);
-    let (gain_ns, late_ns) = (host.gain_ns? as f64, idle.host_ns + idle.launch_ns);
+    let (gain_ns, late_ns) = (
+        host.gain_ns? as f64,
+        idle.host_ns.saturating_add(idle.launch_ns),
+    );
     let (share, of) = idle_share(summary, phase_of(summary, host), late_ns)?;
     let verdict = match gain_ns >= LIMIT_SHARE * host.step_ns as f64 {
         true => "The host is the limit",

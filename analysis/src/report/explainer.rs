@@ -104,6 +104,8 @@ impl Explainer {
             if summary.lacks_work() && steps.take_if(is_guess).is_some() {
                 timeline.followed.steps = None;
             }
+            summary.broken_steps =
+                (timeline.followed.steps.as_ref()).map_or(0, |it| it.series.broken);
             summary.steps = steps;
             summary.fixes = fixes::estimate(&timeline, summary);
         }

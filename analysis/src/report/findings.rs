@@ -6,7 +6,7 @@ mod work;
 
 pub use finding::Finding;
 
-use super::steps::{Difference, Phase};
+use super::steps::{Difference, Phase, Steps};
 use super::summary::Summary;
 use crate::units::{count, count_of, percent, time};
 use finding::{idle_share, step_words};
@@ -27,6 +27,7 @@ pub fn findings(summary: &Summary) -> Vec<Finding> {
         found.extend(host::queued_gaps(summary));
         found.extend(unknown_idle_time(summary));
         found.extend(communication(summary));
+        found.extend(gpus_take_turns(summary));
         let phases = summary.steps.iter().flat_map(|steps| &steps.phases);
         found.extend(phases.filter_map(outliers).max_by_key(|it| it.at_stake_ns));
     }
@@ -40,10 +41,38 @@ pub fn findings(summary: &Summary) -> Vec<Finding> {
 
 /// The time that findings are held against: that of the steps, or else that of one GPU.
 fn whole_ns(summary: &Summary) -> u64 {
-    match &summary.steps {
-        Some(steps) => (steps.phases.iter().map(|it| it.total_ns)).fold(0, u64::saturating_add),
-        None => summary.idle.span_ns / summary.gpus.len().max(1) as u64,
-    }
+    let in_steps_ns = summary.steps.as_ref().map(Steps::total_ns);
+    in_steps_ns.unwrap_or(u64::MAX).min(summary.span_ns())
+}
+
+/// A step is idle only while no GPU works, which hides that each may wait for the others.
+fn gpus_take_turns(summary: &Summary) -> Option<Finding> {
+    const MIN_WAITING_SHARE: f64 = 0.25;
+    let steps = summary.steps.as_ref()?;
+    let phase = steps.main_phase();
+    let gpus = summary
+        .gpus
+        .iter()
+        .filter(|gpu| gpu.process == steps.process)
+        .count();
+    let busy_ns = (phase.typical.duration_ns - phase.typical.idle_ns) as f64;
+    let work_ns: f64 = phase.parts.iter().map(|part| part.duration_ns as f64).sum();
+    let waiting_ns = busy_ns - work_ns / gpus as f64;
+    let share = waiting_ns / phase.typical.duration_ns as f64;
+    (gpus > 1 && share >= MIN_WAITING_SHARE).then(|| Finding {
+        kind: "turns",
+        text: format!(
+            "The {gpus} GPUs take turns: on average, each waits for the others for {} of a \
+             typical {} ({}).",
+            percent(share),
+            step_words(&phase.name),
+            time(waiting_ns),
+        ),
+        next_step: "Launch on every GPU before waiting for any, split each layer across them, or \
+                    keep several batches in flight."
+            .into(),
+        at_stake_ns: (waiting_ns * phase.count as f64) as u64,
+    })
 }
 
 fn unknown_idle_time(summary: &Summary) -> Option<Finding> {

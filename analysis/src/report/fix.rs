@@ -12,7 +12,7 @@ use super::query::By;
 #[non_exhaustive]
 pub struct Fix {
     pub subject: Subject,
-    /// That of the steps. `None` if the run has no steps, and so counts as one.
+    /// That of the steps. `None` where the whole run counts as one step.
     pub phase: Option<Arc<str>>,
     /// How many steps there are to gain on.
     pub steps: u64,
@@ -20,7 +20,7 @@ pub struct Fix {
     pub step_ns: u64,
     /// For an op or a kernel: the GPU time that it would save in a step.
     pub headroom_ns: Option<u64>,
-    /// How much shorter a step would be. `None` if the trace lacks the launch calls to tell.
+    /// How much shorter a step would be. `None` if it could not be replayed.
     pub gain_ns: Option<u64>,
     pub hidden_by: Option<Hidden>,
 }

@@ -1,26 +1,21 @@
 //! What each of the likeliest changes would gain, by replaying a few steps with that change.
 
+mod estimator;
+
 use foldhash::HashMap;
 
-use super::fix::{Fix, Hidden, Roof, Subject};
-use super::idle::causes_in;
-use super::naming::{Cause, NamedTimeline};
+use self::estimator::{Estimator, headroom_ns, subject_of, time_of_one_worker_ns};
+use super::fix::{Fix, Subject};
+use super::naming::NamedTimeline;
 use super::query::{By, Grouping, Split};
 use super::row::Row;
+use super::steps::FoundBy;
 use super::summary::Summary;
-use crate::timeline::causes::Label;
-use crate::timeline::distribution::median;
 use crate::timeline::excerpt::Excerpt;
 use crate::timeline::replay::{Change, Replay};
-use crate::timeline::work::{COPY, Work};
 
-/// For each phase.
-const MAX_OPS: usize = 8;
-const MAX_CAUSES: usize = 12;
 /// A change that could win less of a step is not listed.
 const MIN_SHARE: f64 = 0.005;
-/// Headroom counts as hidden if less of it would be gained.
-const HIDDEN_SHARE: f64 = 0.5;
 
 /// The rows from which ops and kernels get their roofs.
 pub const GROUPINGS: [Grouping; 2] = {
@@ -49,9 +44,11 @@ pub fn estimate(timeline: &NamedTimeline, summary: &Summary) -> Vec<Fix> {
         )
     });
     let (followed, mut fixes) = (&timeline.followed, Vec::new());
-    let mut add = |excerpt: &Excerpt, phase, steps, step_ns| {
+    let mut in_steps_ns = HashMap::<*const Row, f64>::default();
+    let mut add = |excerpt: &Excerpt, phase: Option<_>, steps, step_ns| {
         let replay = Replay::of(excerpt, &followed.definitions.hip_kinds);
-        let replay = replay.filter(|_| !summary.lacks_work());
+        let is_sound = !summary.lacks_work() && (phase.is_some() || followed.ending_is_typical);
+        let replay = replay.filter(|_| is_sound);
         let estimator = Estimator {
             timeline,
             rows: &rows,
@@ -74,181 +71,74 @@ pub fn estimate(timeline: &NamedTimeline, summary: &Summary) -> Vec<Fix> {
         };
         let all = [estimator.of_host(), estimator.of_work()];
         fixes.extend(all.into_iter().flatten().filter(matters));
+        (estimator.times_by_row().into_iter()).for_each(|(row, times)| {
+            *in_steps_ns.entry(row).or_default() += times.mean_ns() * steps as f64
+        });
     };
-    let phases = followed.steps.iter().flat_map(|it| &it.series.phases);
-    for each in phases.filter(|each| !each.excerpt.steps.is_empty()) {
+    let phases = Vec::from_iter(
+        followed
+            .steps
+            .iter()
+            .flat_map(|it| it.series.with_excerpts()),
+    );
+    for each in &phases {
         let (phase, steps) = (timeline.phase_name(each.phase), &each.durations);
         let median_ns = steps.median_ns().unwrap_or(0);
         add(&each.excerpt, Some(phase), steps.count, median_ns);
     }
-    if summary.steps.is_none() && !followed.ending.steps.is_empty() {
+    if phases.is_empty() {
         let gpus = (summary.gpus.iter()).filter(|gpu| gpu.process == timeline.process);
-        let span_ns = followed.gaps.span_ns() / gpus.count().max(1) as u64;
-        add(&followed.ending, None, 1, span_ns);
+        let span_ns = match summary.lacks_work() {
+            true => followed.gaps.busy_ns,
+            false => followed.gaps.span_ns(),
+        };
+        add(
+            &followed.ending,
+            None,
+            1,
+            span_ns / gpus.count().max(1) as u64,
+        );
+    } else {
+        fixes.extend(outside_steps(summary, &in_steps_ns));
     }
     fixes.sort_by_key(|fix| std::cmp::Reverse((fix.at_stake_ns(), fix.headroom_ns)));
     fixes
 }
 
-struct Estimator<'a> {
-    timeline: &'a NamedTimeline,
-    /// Of ops and of kernels, by name and phase.
-    rows: &'a [HashMap<(&'a str, &'a str), &'a Row>; 2],
-    lists_kernels: bool,
-    excerpt: &'a Excerpt,
-    /// With its step's time when nothing is changed.
-    replay: Option<(f64, Replay<'a>)>,
-    blank: Fix,
-}
-
-/// The share of a row's time that would be left.
-fn share_left(row: &Row) -> f64 {
-    row.roof_share().map_or(0.5, |share| share.min(1.0))
-}
-
-fn fast_host(_: Label) -> f64 {
-    1.0
-}
-
-impl<'a> Estimator<'a> {
-    /// Scaled from the excerpt's median step to that of all steps.
-    fn gain_ns(&self, change: Change<'_>) -> Option<u64> {
-        let (before_ns, replay) = self.replay.as_ref().filter(|(ns, _)| *ns > 0.0)?;
-        let share = 1.0 - replay.step_ns(change) / before_ns;
-        Some((share * self.blank.step_ns as f64).round() as u64)
-    }
-
-    fn of_host(&self) -> Vec<Fix> {
-        let fix = |subject, change| Fix {
-            subject,
-            gain_ns: self.gain_ns(change),
-            ..self.blank.clone()
-        };
-        let saving = |subject, saved: &dyn Fn(Label) -> f64| {
-            let change = Change {
-                host: Some(saved),
-                ..Change::default()
-            };
-            Fix {
-                subject,
-                gain_ns: self.gain_ns(change),
-                ..self.blank.clone()
-            }
-        };
-        let closed = Change {
-            closes_queued_gaps: true,
-            ..Change::default()
-        };
-        let mut fixes = vec![
-            saving(Subject::Host, &fast_host),
-            saving(Subject::Launches, &|it| f64::from(it == Label::Launch)),
-            fix(Subject::QueuedGaps, closed),
-        ];
-        let mut causes = causes_in(self.timeline);
-        causes.truncate(MAX_CAUSES);
-        for (place, found) in causes.iter().enumerate() {
-            // The ranges `load 1` and `load 2` may have become one op.
-            let is_alike = |label| match found.cause {
-                Cause::Op(_) => self.timeline.cause(label) == found.cause,
-                _ => label == found.label,
-            };
-            if causes[..place].iter().all(|it| it.cause != found.cause) {
-                let saved = |label| f64::from(is_alike(label)) * found.share;
-                fixes.push(saving(Subject::Cause(found.cause.clone()), &saved));
-            }
-        }
-        fixes
-    }
-
-    /// A range around a whole step says no more than the step does, unless it has a cost.
-    fn row_of(&self, work: &Work) -> Option<(By, &'a Row)> {
-        let timeline = self.timeline;
-        let kernel = (work.kernel != COPY).then(|| &timeline.kernels[work.kernel as usize])?;
-        let (op, phase) = &timeline.classes[work.class as usize].op;
-        let is_in_op = (timeline.followed.definitions.classes[work.class as usize].op).is_some();
-        let [ops, kernels] = self.rows;
-        let op = ops.get(&(&**op, &**phase)).filter(|_| !self.lists_kernels);
-        match op.filter(|row| is_in_op || row.roof_share().is_some()) {
-            Some(row) => Some((By::Op, row)),
-            None => Some((By::Kernel, kernels.get(&(&**kernel, &**phase))?)),
-        }
-    }
-
-    fn of_work(&self) -> Vec<Fix> {
-        let Excerpt { steps, work, .. } = self.excerpt;
-        let mut by_row = HashMap::<*const Row, RowTimes<'_>>::default();
-        for (number, step) in steps.iter().enumerate() {
-            for work in &work[step.work.clone()] {
-                if let Some((by, row)) = self.row_of(work) {
-                    let times = by_row.entry(row).or_insert_with(|| RowTimes {
-                        by,
-                        row,
-                        ns_by_step: vec![0; steps.len()],
-                        kernel_ns: Vec::new(),
-                    });
-                    let ns = &mut times.ns_by_step[number];
-                    *ns = ns.saturating_add(work.duration_ns());
-                    times.kernel_ns.push(work.duration_ns());
-                }
-            }
-        }
-        let mut rows = Vec::from_iter(by_row.into_values().map(|it| (self.headroom(&it), it)));
-        rows.sort_by(|a, b| (b.0.headroom_ns, &a.1.row.key).cmp(&(a.0.headroom_ns, &b.1.row.key)));
-        rows.truncate(MAX_OPS);
-        Vec::from_iter((rows.into_iter()).map(|(fix, times)| self.replayed(fix, times.row)))
-    }
-
-    fn headroom(&self, times: &RowTimes<'_>) -> Fix {
-        let row = times.row;
-        let duration_ns = match self.blank.phase {
-            Some(_) => median(times.ns_by_step.iter().copied()).unwrap_or(0),
-            // The excerpt may be only the end of the run.
-            None => row.time.duration_ns / row.duration_ns_by_worker.len().max(1) as u64,
-        };
-        let bound = row.bound();
-        Fix {
-            subject: Subject::Work {
-                by: times.by,
-                name: row.key.name.clone(),
-                roof: row.roof_share().map(|share| Roof { share, bound }),
-                duration_ns,
-                kernel_ns: median(times.kernel_ns.iter().copied()).unwrap_or(0),
-            },
-            headroom_ns: Some((duration_ns as f64 * (1.0 - share_left(row))).round() as u64),
-            ..self.blank.clone()
-        }
-    }
-
-    fn replayed(&self, mut fix: Fix, row: &Row) -> Fix {
-        let share = |work: &Work| match self.row_of(work) {
-            Some((_, own)) if std::ptr::eq(own, row) => share_left(row),
-            _ => 1.0,
-        };
-        let gain_ns = |work, host| {
-            self.gain_ns(Change {
-                work,
-                host,
-                ..Change::default()
-            })
-        };
-        let headroom_ns = fix.headroom_ns.unwrap_or(0);
-        let is_hidden = |gain_ns: u64| (gain_ns as f64) < HIDDEN_SHARE * headroom_ns as f64;
-        fix.gain_ns = gain_ns(Some(&share), None).map(|ns| ns.min(headroom_ns));
-        if fix.gain_ns.is_some_and(is_hidden) {
-            let both_ns = gain_ns(Some(&share), Some(&fast_host)).unwrap_or(0);
-            let host_ns = gain_ns(None, Some(&fast_host)).unwrap_or(0);
-            fix.hidden_by = Some(match is_hidden(both_ns.saturating_sub(host_ns)) {
-                true => Hidden::OtherWork,
-                false => Hidden::Host,
-            });
-        }
-        fix
-    }
-}
-
-struct RowTimes<'a> {
-    by: By,
-    row: &'a Row,
-    ns_by_step: Vec<u64>,
-    kernel_ns: Vec<u64>,
+/// The op or kernel with the most to save among those that run mostly outside the steps, as a
+/// prompt does before graphs are replayed. No replay has it, so its gain is unknown.
+fn outside_steps(summary: &Summary, in_steps_ns: &HashMap<*const Row, f64>) -> Option<Fix> {
+    let [ops, kernels] = GROUPINGS.map(|grouping| summary.rows_of(grouping));
+    let step_ranges = match summary.steps.as_ref().map(|steps| &steps.found_by) {
+        Some(FoundBy::Ranges(names)) => &names[..],
+        _ => &[],
+    };
+    let lists_ops = summary.query.by != Some(By::Kernel);
+    let ops = ops
+        .iter()
+        .filter(|row| lists_ops && !step_ranges.contains(&row.key.name));
+    // The runtime's own kernels load the model.
+    let is_loose = |row: &&Row| row.related.is_empty() && !row.key.name.starts_with("__amd_rocclr");
+    let rows = (ops.map(|row| (By::Op, row)))
+        .chain(kernels.iter().filter(is_loose).map(|row| (By::Kernel, row)));
+    let outside = rows.filter_map(|(by, row)| {
+        let whole_ns = time_of_one_worker_ns(row);
+        let within_ns = in_steps_ns
+            .get(&(row as *const Row))
+            .copied()
+            .unwrap_or(0.0);
+        let duration_ns = whole_ns.saturating_sub(within_ns as u64);
+        let kernel_ns = row.time.duration_ns / row.time.dispatches.max(1);
+        (duration_ns > whole_ns / 2).then(|| Fix {
+            subject: subject_of(by, row, duration_ns, kernel_ns),
+            phase: None,
+            steps: 1,
+            step_ns: summary.span_ns(),
+            headroom_ns: Some(headroom_ns(row, duration_ns)),
+            gain_ns: None,
+            hidden_by: None,
+        })
+    });
+    let largest = outside.max_by_key(|fix| fix.headroom_ns)?;
+    (largest.headroom_ns? as f64 > MIN_SHARE * largest.step_ns as f64).then_some(largest)
 }

@@ -41,14 +41,16 @@ pub struct Idle {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Gaps {
     pub count: u64,
+    pub total_ns: u64,
     pub median_ns: Option<u64>,
     pub longest_ns: Option<u64>,
 }
 
 impl Gaps {
-    fn of(gaps: &Distribution) -> Self {
+    pub(super) fn of(gaps: &Distribution) -> Self {
         Self {
             count: gaps.count,
+            total_ns: gaps.total_ns,
             median_ns: gaps.median_ns(),
             longest_ns: (gaps.count > 0).then_some(gaps.longest_ns),
         }

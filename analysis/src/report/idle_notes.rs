@@ -13,6 +13,12 @@ pub fn notes(summary: &Summary) -> Vec<String> {
         let note = "kernels that are missing or have no time count as idle time";
         notes.extend((idle.total_ns > 0).then(|| note.to_owned()));
     }
+    if summary.broken_steps > 0 {
+        let steps = count_of(summary.broken_steps, "step");
+        notes.push(format!(
+            "left out of the times of steps: {steps} with a pause or a counting window"
+        ));
+    }
     if idle.misplaced > 0 {
         notes.push(format!(
             "idle time may be too high, since {} came too late in the file to be sorted in",

@@ -88,7 +88,8 @@ fn times_of_steps(
     match most_steps {
         0 => Err(no_steps(query)),
         _ if most_steps < first => Err(Error::NoMatch(format!(
-            "the run has only {}; give --steps numbers from 1 to {most_steps}",
+            "run {} has only {}; give --steps numbers from 1 to {most_steps}",
+            rooftrace_format::printable(run.name()),
             count_of(most_steps, "step"),
         ))),
         _ => Ok(times),

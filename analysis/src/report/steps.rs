@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::idle::Gaps;
 use super::naming::{Cause, NamedTimeline, quoted};
 use super::query::By;
 use crate::timeline::Source;
@@ -143,6 +144,8 @@ pub struct Phase {
     pub typical: Step,
     /// Of the typical step, the longest first. They add up to more than it where work overlaps.
     pub parts: Vec<Part>,
+    /// The typical step's gaps whose launch call had not returned when they began.
+    pub late_gaps: Gaps,
     pub slowest: Step,
     /// The largest first.
     pub differences: Vec<Difference>,
@@ -229,6 +232,10 @@ impl Steps {
         (!steps.phases.is_empty()).then_some(steps)
     }
 
+    pub fn total_ns(&self) -> u64 {
+        (self.phases.iter().map(|phase| phase.total_ns)).fold(0, u64::saturating_add)
+    }
+
     /// The phase whose steps took the most time.
     pub fn main_phase(&self) -> &Phase {
         let longest = self.phases.iter().max_by_key(|phase| phase.total_ns);
@@ -268,6 +275,7 @@ impl Reader<'_> {
             total_ns: steps.durations.total_ns,
             with_graphs: steps.steps_with_graphs,
             typical: self.step(&typical.step),
+            late_gaps: Gaps::of(&typical.late_gaps),
             slowest: self.step(&steps.slowest.step),
             differences: self.differences(&steps.slowest, &typical.step, &parts),
             parts,

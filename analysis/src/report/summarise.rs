@@ -285,7 +285,14 @@ pub fn check_filters(summaries: &[&Summary]) -> Result<(), Error> {
             if (query.lists_steps || query.step_name.is_some())
                 && summaries.iter().all(|each| each.steps.is_none()) =>
         {
-            Err(spans::no_steps(query))
+            Err(match summaries.iter().any(|each| each.broken_steps > 0) {
+                true => Error::NoMatch(
+                    "each of these steps has a pause or a counting window in it, and so no time. \
+                     Choose other steps, or record without --counters"
+                        .into(),
+                ),
+                false => spans::no_steps(query),
+            })
         }
         _ => Ok(()),
     }
@@ -298,9 +305,18 @@ fn unmatched_filter(summaries: &[&Summary]) -> Option<String> {
     let is_available = |wanted: &str| phases.iter().any(|phase| ***phase == *wanted);
     if let Some(phase) = query.phases.iter().find(|phase| !is_available(phase)) {
         let named = choices(phases.iter().filter(|phase| !phase.is_empty()));
+        let within = query.time_filters().join(" ");
+        let is_of_steps = all().any(|each| each.steps.is_some());
         return Some(match named.as_str() {
+            "" if is_of_steps => format!(
+                "only steps have the phase {phase:?}, by the name of their range. Select them \
+                 with --steps, or have the engine set phases"
+            ),
             "" => "the run has no phases; leave out --phase, or have the engine set them".into(),
-            _ => format!("no work was done in the phase {phase:?}; choose from: {named}"),
+            _ if within.is_empty() => {
+                format!("no work was done in the phase {phase:?}; choose from: {named}")
+            }
+            _ => format!("{within} has no work in the phase {phase:?}; choose from: {named}"),
         });
     }
     let gpus: Vec<_> = all().flat_map(|each| &each.available_gpus).collect();

@@ -54,6 +54,8 @@ pub struct Summary {
     pub idle: Idle,
     /// `None` if none were found.
     pub steps: Option<Steps>,
+    /// Steps that are left out, since a pause or a counting window lay in them.
+    pub broken_steps: u64,
     /// The changes with the most to win first. They are of the same process as the steps.
     pub fixes: Vec<Fix>,
     /// `None` if no collective ran.
@@ -191,6 +193,11 @@ impl Summary {
     /// Whether every recording ended in good order, or has closed the windows that are covered.
     pub fn is_complete(&self) -> bool {
         !self.cut && self.processes.iter().all(|process| process.is_whole)
+    }
+
+    /// The time of one GPU, from its first work to its last.
+    pub fn span_ns(&self) -> u64 {
+        self.idle.span_ns / self.gpus.len().max(1) as u64
     }
 
     /// Whether over a hundredth of the kernels are missing or have no time, and so look like gaps.

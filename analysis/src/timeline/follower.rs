@@ -22,6 +22,8 @@ pub const MAX_STEP_WORK: usize = 1 << 15;
 /// The slices and samples of all threads that are held.
 const MAX_HOST_ITEMS: usize = 1 << 18;
 const MAX_LANES: usize = 1 << 12;
+/// This much work without a break may stand for a whole run.
+const TYPICAL_WORK: usize = 1 << 10;
 
 /// What a process's timeline has shown.
 pub struct Followed {
@@ -31,6 +33,8 @@ pub struct Followed {
     pub steps: Option<FoundSteps>,
     /// The end of the run as one step, for a process that has none.
     pub ending: Excerpt,
+    /// Pauses and counting windows have left enough of it to stand for the run.
+    pub ending_is_typical: bool,
     /// By GPU.
     pub readings: Vec<Readings>,
 }
@@ -298,9 +302,11 @@ impl Follower {
             Some(_) => finders.finish_named(self.definitions.step_kernel),
             None => finders.finish(),
         };
-        let mut ending = Excerpt::default();
+        let (mut ending, mut ending_is_typical) = (Excerpt::default(), false);
         let may_be_refused = |it: &FoundSteps| matches!(it.source, Source::Sequence { .. });
-        if (steps.as_ref()).is_none_or(|it| it.series.phases.is_empty() || may_be_refused(it)) {
+        if (steps.as_ref())
+            .is_none_or(|it| it.series.with_excerpts().next().is_none() || may_be_refused(it))
+        {
             let work = Vec::from_iter(log.range(log.first()..log.end()));
             let is_kept = |work: &Work| work.is_selected && !work.is_serialised;
             let unbroken = work.chunk_by(|a, b| is_kept(a) == is_kept(b) && !b.follows_break);
@@ -309,6 +315,8 @@ impl Follower {
                 .max_by_key(|it| it.len())
             {
                 let start_ns = longest.iter().map(|work| work.start_ns).min().unwrap_or(0);
+                let selected = work.iter().filter(|work| work.is_selected).count();
+                ending_is_typical = longest.len() >= TYPICAL_WORK.min(selected.div_ceil(2));
                 ending.add(start_ns, false, longest.iter().copied(), &host);
             }
         }
@@ -318,6 +326,7 @@ impl Follower {
             causes: causes.finish(&host),
             steps,
             ending,
+            ending_is_typical,
             readings: self.readings,
         }
     }

@@ -64,6 +64,8 @@ pub struct Detailed {
     pub parts: HashMap<Owner, (u64, u64)>,
     /// What the launching thread was in, in the middle of the longest gap that it caused.
     pub longest_wait: Option<Label>,
+    /// The gaps whose launch call had not returned when they began.
+    pub late_gaps: Distribution,
 }
 
 #[derive(Default)]
@@ -94,6 +96,10 @@ pub struct Series {
     pub list: Vec<Measured>,
     /// Selected or not.
     pub count: u64,
+    /// Those that are left out, since a pause or a counting window lay in them.
+    pub broken: u64,
+    /// Several threads took steps at once.
+    is_concurrent: bool,
     /// The dispatches and copies in them.
     pub covered: u64,
     /// When the steps of `Wanted::step_numbers` were launched: the first launch and the last.
@@ -145,6 +151,11 @@ impl Sums {
 }
 
 impl Series {
+    /// The phases that can be replayed. One thread's steps lack the work of the others.
+    pub fn with_excerpts(&self) -> impl Iterator<Item = &PhaseSteps> {
+        (self.phases.iter()).filter(|it| !it.excerpt.steps.is_empty() && !self.is_concurrent)
+    }
+
     pub fn add(&mut self, cut: Cut, log: Log<'_>) {
         let work_in = |places: Range<usize>| {
             (log.work.range(places)).filter(move |it| cut.only_of.is_none_or(|tid| it.tid == tid))
@@ -159,7 +170,7 @@ impl Series {
                 && between.start >= log.work.first()
                 && (between.is_empty() || {
                     let between = work_in(between);
-                    between.clone().count() <= cut.work.len()
+                    (log.wanted.step_name.is_some() || between.clone().count() <= cut.work.len())
                         && between.clone().all(|work| !work.follows_break)
                 })
         });
@@ -188,10 +199,12 @@ impl Series {
             self.sought_ns.get_or_insert((from_ns, 0)).1 = launched_ns.1;
         }
         let phase = &log.definitions.phases.texts[cut.phase as usize];
-        let is_counted = sums.breaks == 0
-            && log.wanted.keeps_phase(phase)
+        let is_selected = log.wanted.keeps_phase(phase)
             && launched_ns.0 >= log.span_ns.0
             && launched_ns.1 < log.span_ns.1;
+        let is_counted = is_selected && sums.breaks == 0;
+        self.broken += u64::from(is_selected && !is_counted);
+        self.is_concurrent |= cut.only_of.is_some();
         let previous = Previous {
             until: places.end,
             end_ns,
@@ -301,13 +314,16 @@ impl Detailed {
     #[cold]
     fn of<'a>(step: Measured, work: impl Iterator<Item = &'a Work>, log: Log<'_>) -> Self {
         let mut parts = HashMap::<Owner, (u64, u64)>::default();
-        let mut longest = (0, 0, 0);
+        let (mut longest, mut late_gaps) = ((0, 0, 0), Distribution::default());
         for work in work {
             let op = log.definitions.classes[work.class as usize].op;
             let (count, ns) = parts.entry(Owner::of(work, op)).or_default();
             (*count, *ns) = (*count + 1, ns.saturating_add(work.duration_ns()));
             if work.has_call() {
                 let from_ns = work.reached_ns.max(step.start_ns);
+                if work.returned_ns > from_ns && work.start_ns > from_ns {
+                    late_gaps.add(work.start_ns - from_ns);
+                }
                 let wait_ns = work.asked_ns.saturating_sub(from_ns);
                 longest = longest.max((wait_ns, from_ns + wait_ns / 2, work.tid));
             }
@@ -319,6 +335,7 @@ impl Detailed {
             step,
             parts,
             longest_wait: slice.map(|slice| slice.label),
+            late_gaps,
         }
     }
 }

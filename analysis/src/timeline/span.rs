@@ -61,7 +61,7 @@ pub fn launched_ns(origin: &Origin, interval: Interval) -> u64 {
 impl Span {
     pub fn new(times_ns: (u64, u64)) -> Self {
         Self {
-            times_ns,
+            times_ns: (times_ns.0, times_ns.1.max(times_ns.0)),
             ..Self::default()
         }
     }

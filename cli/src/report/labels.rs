@@ -33,6 +33,19 @@ pub fn headline(summary: &Summary) -> String {
     }
 }
 
+/// With the time that it is a share of. Only the idle time follows phases and spans of time.
+pub fn busy_share(summary: &Summary, gpu: &GpuSummary) -> Option<(f64, u64)> {
+    let (query, idle, activity) = (&summary.query, &summary.idle, &gpu.activity);
+    let is_part = !query.phases.is_empty() || query.steps.is_some() || query.from_ns.is_some();
+    match summary.gpus.len() {
+        1 if is_part => Some((idle.share(idle.span_ns - idle.total_ns)?, idle.span_ns)),
+        _ => Some((
+            activity.busy_share()?,
+            activity.busy_ns + activity.idle_ns(),
+        )),
+    }
+}
+
 /// A short name for each key. Different names that shorten alike are numbered.
 pub fn short_names<'a>(by: By, keys: impl IntoIterator<Item = &'a Key>) -> Vec<String> {
     let mut full_names: HashMap<String, HashMap<&str, usize>> = HashMap::default();

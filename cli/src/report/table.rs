@@ -74,9 +74,8 @@ pub fn write_heading(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     for model in summary.gpu_models() {
         let mut line = format!("{}: {}", labels::gpu_names(&model), model[0].model());
         if let [only] = model[..]
-            && let Some(share) = only.activity.busy_share()
+            && let Some((share, recorded_ns)) = labels::busy_share(summary, only)
         {
-            let recorded_ns = only.activity.busy_ns + only.activity.idle_ns();
             line += &format!(", busy {} of {}", percent(share), time(recorded_ns as f64));
         }
         writeln!(out, "{}", printable(&line))?;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use rooftrace_analysis::report::{
-    By, Cause, Difference, Fix, Gaps, Idle, Part, Phase, Step, Steps, Summary,
+    By, Cause, Difference, Fix, Gaps, Part, Phase, Step, Steps, Subject, Summary,
     about_unknown_idle_time, findings,
 };
 use rooftrace_analysis::units::{count, digits, percent, time};
@@ -16,6 +16,7 @@ use super::labels;
 const MAX_PARTS: usize = 8;
 const MAX_PHASES_IN_DETAIL: usize = 3;
 const MAX_FIXES: usize = 8;
+const MAX_FIXES_OF_CAUSES: usize = 3;
 const MAX_CAUSES: usize = 6;
 
 fn duration(ns: u64) -> Option<String> {
@@ -51,6 +52,10 @@ pub fn write_findings(
 /// Such as `Each step is one launch of a graph.`
 pub fn how_steps_were_found(summary: &Summary, steps: &Steps) -> String {
     let mut text = format!("Each step is {}.", steps.found_by.describe());
+    if steps.total_ns() < summary.span_ns() / 10 * 9 {
+        let share = share(steps.total_ns(), summary.span_ns()).unwrap_or_default();
+        text += &format!(" Together they are {share} of the run.");
+    }
     if summary.processes.len() > 1 {
         let worker = summary.processes[steps.process].worker.label();
         text += &format!(" These are the steps of {worker}, which computed the longest.");
@@ -210,8 +215,11 @@ pub fn write_step_list(summary: &Summary, max_rows: usize, out: &mut dyn Write) 
 
 /// Such as `hides behind the host`.
 pub fn remark_on(fix: &Fix) -> Option<String> {
-    let (hidden, headroom) = (fix.hidden_by?.describe(), duration(fix.headroom_ns?)?);
-    Some(format!("{headroom} of GPU time hides behind {hidden}"))
+    let lost = duration(fix.headroom_ns?.saturating_sub(fix.gain_ns?))?;
+    Some(format!(
+        "{lost} of GPU time hides behind {}",
+        fix.hidden_by?.describe()
+    ))
 }
 
 pub const ABOUT_FIXES: &str =
@@ -219,7 +227,14 @@ pub const ABOUT_FIXES: &str =
 
 pub fn listed_fixes(summary: &Summary) -> Vec<&Fix> {
     let estimated = summary.fixes.iter().filter(|fix| fix.gain_ns.is_some());
-    estimated.take(MAX_FIXES).collect()
+    // A slow host has many causes, which must leave room for the ops that hide behind it.
+    let mut causes = 0;
+    let fits = |fix: &&Fix| {
+        let is_cause = matches!(fix.subject, Subject::Cause(_));
+        causes += usize::from(is_cause);
+        !is_cause || causes <= MAX_FIXES_OF_CAUSES
+    };
+    estimated.filter(fits).take(MAX_FIXES).collect()
 }
 
 pub fn write_fixes(summary: &Summary, width: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
@@ -228,11 +243,11 @@ pub fn write_fixes(summary: &Summary, width: Option<usize>, out: &mut dyn Write)
         return Ok(());
     }
     writeln!(out)?;
-    fixes_grid(summary, &fixes).write(out, width)?;
+    fixes_grid(&fixes).write(out, width)?;
     writeln!(out, "{ABOUT_FIXES}")
 }
 
-pub fn fixes_grid(summary: &Summary, fixes: &[&Fix]) -> Grid {
+pub fn fixes_grid(fixes: &[&Fix]) -> Grid {
     let mut grid = Grid::default();
     let mut column = |heading, align, cell: &dyn Fn(&Fix) -> Option<String>| {
         grid.column(heading, align, fixes.iter().map(|fix| cell(fix)));
@@ -241,7 +256,7 @@ pub fn fixes_grid(summary: &Summary, fixes: &[&Fix]) -> Grid {
     column("Phase", Left, &|fix| {
         Some(labels::shorten(By::Op, fix.phase.as_ref()?))
     });
-    let whole = if summary.steps.is_some() {
+    let whole = if fixes.iter().any(|fix| fix.phase.is_some()) {
         "Step"
     } else {
         "Run"
@@ -252,36 +267,6 @@ pub fn fixes_grid(summary: &Summary, fixes: &[&Fix]) -> Grid {
     column("Time to win", Right, &|fix| duration(fix.total_gain_ns()?));
     column("", Left, &|fix| Some(remark_on(fix).unwrap_or_default()));
     grid
-}
-
-/// One of the four parts of the idle time.
-pub struct IdlePart {
-    pub name: &'static str,
-    pub duration_ns: u64,
-    /// The host's part has the gaps of the launches' part too.
-    pub gaps: Option<Gaps>,
-}
-
-pub fn idle_parts(idle: &Idle) -> [IdlePart; 4] {
-    [
-        (
-            "Before the host launched",
-            idle.host_ns,
-            Some(idle.late_gaps),
-        ),
-        ("From the launch call's start", idle.launch_ns, None),
-        (
-            "Between queued kernels",
-            idle.queued_ns,
-            Some(idle.queued_gaps),
-        ),
-        ("Launch unknown", idle.unknown_ns, Some(idle.unknown_gaps)),
-    ]
-    .map(|(name, duration_ns, gaps)| IdlePart {
-        name,
-        duration_ns,
-        gaps,
-    })
 }
 
 /// Such as `parse, in tokenize`.
@@ -310,22 +295,18 @@ pub fn write_idle(summary: &Summary, width: Option<usize>, out: &mut dyn Write) 
 /// With the name and the nanoseconds of each line. A cause's name is indented.
 pub fn idle_grid(summary: &Summary) -> (Grid, Vec<(String, u64)>) {
     let idle = &summary.idle;
-    let mut lines = Vec::new();
-    for (place, part) in idle_parts(idle).into_iter().enumerate() {
-        lines.push((part.name.to_owned(), part.duration_ns, part.gaps));
-        if place == 0 {
-            let (shown, hidden) = idle.causes.split_at(idle.causes.len().min(MAX_CAUSES));
-            lines.extend(
-                (shown.iter()).map(|(it, ns)| (format!("  {}", cause_name(it)), *ns, None)),
-            );
-            let hidden_ns = hidden.iter().map(|it| it.1).fold(0, u64::saturating_add);
-            lines.push((
-                format!("  ({} more)", count(hidden.len() as u64)),
-                hidden_ns,
-                None,
-            ));
-        }
-    }
+    let part = |name: &str, gaps: Gaps| (name.to_owned(), gaps.total_ns, Some(gaps));
+    let cause = |name: String, ns| (format!("  {name}"), ns, None);
+    let (shown, hidden) = idle.causes.split_at(idle.causes.len().min(MAX_CAUSES));
+    let hidden_ns = hidden.iter().map(|it| it.1).fold(0, u64::saturating_add);
+    let mut lines = vec![part("Waiting for a launch", idle.late_gaps)];
+    lines.extend(shown.iter().map(|(it, ns)| cause(cause_name(it), *ns)));
+    lines.extend([
+        cause(format!("({} more)", count(hidden.len() as u64)), hidden_ns),
+        cause("(the launch itself)".into(), idle.launch_ns),
+        part("Between queued kernels", idle.queued_gaps),
+        part("Launch unknown", idle.unknown_gaps),
+    ]);
     lines.retain(|line| line.1 > 0);
     let of_gaps = |cell: fn(Gaps) -> Option<String>| {
         (lines.iter()).map(move |line| Some(line.2.and_then(cell).unwrap_or_default()))

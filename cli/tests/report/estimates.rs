@@ -127,3 +127,47 @@ fn many_short_gaps_are_one_finding() {
     assert_says(&gaps["text"], &["1,200 gaps with a median of 1.00 µs"]);
     assert!(findings.len() <= 3);
 }
+
+#[test]
+fn one_long_gap_in_each_step_is_not_taken_for_the_cost_of_launching() {
+    let mut machine = Machine::new();
+    machine
+        .launch("load", 1_000)
+        .spin(900_000_000)
+        .repeat(STEPS, |it, _| {
+            it.range("step", |it| {
+                it.launch("a", 2_000).launch("b", 2_000).launch("c", 2_000)
+            });
+            it.sync().launch("d", 1_000).sync().spin(5_000_000)
+        });
+    let finding = &machine.report()["findings"][0];
+    assert_says(&finding["text"], &["it waits 5.0", "outside every op"]);
+    assert_says(&finding["next_step"], &["Shorten that work"]);
+}
+
+#[test]
+fn work_outside_the_steps_can_come_first() {
+    let mut machine = Machine::new();
+    machine.launch("prompt_gemm", 100_000_000).sync();
+    machine.repeat(STEPS, |it, _| it.graph(|it| slow_op(it, SLOW_NS)).sync());
+    let folder = machine.saved();
+    let text = &folder.report(&["."])["findings"][0]["text"];
+    assert_says(text, &["`prompt_gemm` takes 100 ms outside the steps"]);
+    let (table, _) = folder.succeed(&["report", "."]);
+    assert!(table.contains("they are 4.7% of the run"), "{table}");
+}
+
+#[test]
+fn threads_that_step_at_once_are_replayed_together() {
+    let mut machine = Machine::new();
+    for (tid, stream, duration_ns) in [(1, 0, SLOW_NS), (2, 1, 10_000)] {
+        (machine.tid, machine.host_ns) = (tid, 1_000_000);
+        machine.on(stream).repeat(STEPS, |it, _| {
+            it.range("step", |it| {
+                it.launch(&format!("k{tid}"), duration_ns).sync()
+            })
+        });
+    }
+    let fix = named(&machine.report()["fixes"], "k1").clone();
+    assert_eq!(fix["total_gain_ns"], STEPS * SLOW_NS / 2, "{fix}");
+}

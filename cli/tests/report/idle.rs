@@ -229,3 +229,17 @@ fn power_gives_joules_a_step_and_a_low_clock_gets_a_note() {
         assert_eq!(notes.contains("of the 2100 MHz"), is_noted, "{notes}");
     }
 }
+
+#[test]
+fn gpus_that_take_turns_are_a_finding() {
+    let mut machine = Machine::of(Recording::of("run", None, &[mi300x(0), mi300x(1)]));
+    machine.repeat(10, |it, number| {
+        it.recording.gpu = number as u32 % 2;
+        it.range(&format!("half {}", number % 2), |it| {
+            it.launch(&format!("k{}", number % 2), 4_000_000)
+        })
+        .sync()
+    });
+    let text = &machine.report()["findings"][0]["text"];
+    assert_says(text, &["2 GPUs take turns", "49.8%"]);
+}

@@ -129,7 +129,7 @@ fn explains_in_order(page: &mut Browser) {
     );
 
     let idle = json!([
-        "Before the host launched | 22.0 ms | 22.9% | 11 | 2.00 ms | 2.00 ms",
+        "Waiting for a launch | 22.0 ms | 22.9% | 11 | 2.00 ms | 2.00 ms",
         format!("{HOST_OP} | 22.0 ms | 22.9%"),
     ]);
     assert_eq!(page.eval("lines('#idle')"), idle);

@@ -40,6 +40,8 @@ fn each_way_of_finding_steps_gives_the_same_time() {
     assert_eq!(eager.report(&["."])["steps"][0]["with_graphs"], 0);
     assert_steps(&eager.report(&[".", "--step-name", "argmax"]), "kernel", 9);
 
+    assert_steps(&eager.report(&[".", "--step-name", "head"]), "range", 9);
+
     let replayed = run(&|it| it.graph(|it| model(it, 100_000)).sync()).report(&["."]);
     assert_steps(&replayed, "graph", 9);
     assert_eq!(replayed["steps"][0]["with_graphs"], 9);
@@ -153,6 +155,10 @@ fn a_selection_of_nothing_is_refused() {
         .saved();
     folder.refuse(&["report", ".", "--steps", "9.."], &["only 4 steps"]);
     folder.refuse(&["report", ".", "--from", "1h"], &["no work was launched"]);
+    folder.refuse(
+        &["report", ".", "--from", "2.2ms", "--steps", "1"],
+        &["no work was launched"],
+    );
     folder.refuse(
         &["report", ".", "--from", "2s", "--to", "1s"],
         &["later than --from"],

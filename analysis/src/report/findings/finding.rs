@@ -10,7 +10,7 @@ use crate::units::{elide, time};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
-    /// `host`, `op`, `kernel`, `gaps`, `idle`, `rank`, `communication` or `slow_steps`.
+    /// `host`, `op`, `kernel`, `gaps`, `idle`, `turns`, `rank`, `communication` or `slow_steps`.
     pub kind: &'static str,
     pub text: String,
     pub next_step: String,

@@ -8,7 +8,7 @@ use crate::report::idle::Gaps;
 use crate::report::naming::{Cause, quoted};
 use crate::report::pytorch_advice;
 use crate::report::query::By;
-use crate::report::steps::FoundBy;
+use crate::report::steps::{FoundBy, Phase};
 use crate::report::summary::Summary;
 use crate::units::{count_of, percent, time};
 
@@ -33,48 +33,46 @@ fn first_of(summary: &Summary, subject: Subject) -> Option<&Fix> {
 
 pub fn waits_for_host(summary: &Summary) -> Option<Finding> {
     let (host, idle) = (first_of(summary, Subject::Host)?, &summary.idle);
-    let (gain_ns, late_ns) = (
-        host.gain_ns? as f64,
-        idle.host_ns.saturating_add(idle.launch_ns),
-    );
-    let (share, of) = idle_share(summary, phase_of(summary, host), late_ns)?;
-    let verdict = match gain_ns >= LIMIT_SHARE * host.step_ns as f64 {
+    let phase = phase_of(summary, host);
+    let gaps = phase.map_or(idle.late_gaps, |phase| phase.late_gaps);
+    let (share, of) = idle_share(summary, phase, gaps.total_ns)?;
+    let verdict = match host.gain_ns? as f64 >= LIMIT_SHARE * host.step_ns as f64 {
         true => "The host is the limit",
         false => "The host holds the GPU back",
     };
     let mut text = format!(
-        "{verdict}: the GPU is idle for {} of {of}. In all it waited {} for launches, in {}.",
+        "{verdict}: the GPU is idle for {} of {of}, in which it waits {} for launches ({}).",
         percent(share),
-        time(late_ns as f64),
-        describe(idle.late_gaps)?,
+        time(gaps.total_ns as f64),
+        describe(gaps)?,
     );
-    let main = main_cause(summary, host);
-    let next_step = match main {
+    let next_step = match main_cause(summary, host, gaps) {
         Some((cause, fix)) => {
             let (_, cause_ns) = idle.causes.iter().find(|(known, _)| known == cause)?;
             text += &format!(
-                " For {} of that, the launching thread was {}. Without that time, {}.",
-                time(*cause_ns as f64),
+                " The launching thread is mostly {}, which idles the GPU for {} in all. Without \
+                 that time, {}.",
                 place(cause),
+                time(*cause_ns as f64),
                 outcome(fix)?,
             );
             remedy(summary, cause)
         }
         None => {
             text += &format!(" With a host that keeps up, {}.", outcome(host)?);
-            general_remedy(summary, host, late_ns)
+            general_remedy(summary, phase, gaps)
         }
     };
     Some(Finding {
         kind: "host",
         text,
         next_step,
-        at_stake_ns: host.at_stake_ns().min(late_ns),
+        at_stake_ns: host.at_stake_ns().min(idle.late_gaps.total_ns),
     })
 }
 
 /// The cause whose removal gains most of what a perfect host would.
-fn main_cause<'a>(summary: &'a Summary, host: &Fix) -> Option<(&'a Cause, &'a Fix)> {
+fn main_cause<'a>(summary: &'a Summary, host: &Fix, gaps: Gaps) -> Option<(&'a Cause, &'a Fix)> {
     let (cause, fix) = summary.fixes.iter().find_map(|fix| match &fix.subject {
         Subject::Cause(cause) if fix.phase == host.phase => Some((cause, fix)),
         _ => None,
@@ -83,10 +81,14 @@ fn main_cause<'a>(summary: &'a Summary, host: &Fix) -> Option<(&'a Cause, &'a Fi
         (Cause::Op(name), Some(FoundBy::Ranges(ranges))) => ranges.contains(name),
         _ => *cause == Cause::OutsideOps,
     };
-    // Many short gaps between ops are the cost of launching, and no one piece of work.
-    let is_overhead = is_between_ops && summary.idle.late_gaps.median_ns? < SHORT_GAP_NS;
+    let is_overhead = is_between_ops && are_many_and_short(gaps);
     (!is_overhead && fix.gain_ns? as f64 >= MAIN_CAUSE_SHARE * host.gain_ns? as f64)
         .then_some((cause, fix))
+}
+
+/// Such gaps are the cost of launching, and no one piece of work.
+fn are_many_and_short(gaps: Gaps) -> bool {
+    gaps.median_ns < Some(SHORT_GAP_NS) && gaps.longest_ns < Some(gaps.total_ns / 3)
 }
 
 fn place(cause: &Cause) -> String {
@@ -127,16 +129,18 @@ fn remedy(summary: &Summary, cause: &Cause) -> String {
     format!("{remedy}{look_closer}")
 }
 
-fn general_remedy(summary: &Summary, host: &Fix, late_ns: u64) -> String {
-    let phase = phase_of(summary, host);
-    let is_one_gap = summary.idle.late_gaps.longest_ns > Some(late_ns / 2);
+fn general_remedy(summary: &Summary, phase: Option<&Phase>, gaps: Gaps) -> String {
+    let is_one_gap = gaps.longest_ns > Some(gaps.total_ns / 2);
     let remedy = if is_one_gap && phase.is_none_or(|phase| phase.count == 1) {
         "One gap is most of it: look at it in Perfetto, or leave start-up out with --from."
+    } else if is_one_gap {
+        "Prepare the next step while the GPU runs this one, or shorten the causes that the idle \
+         time lists."
     } else if phase.is_some_and(|it| it.typical.graph_dispatches > it.typical.dispatches / 2) {
         "Graphs are in use already, so prepare the next step while the GPU runs this one, or use \
          larger batches."
     } else if pytorch_advice::applies(summary) {
-        "Launch the kernels as a graph, as torch.compile(mode=\"reduce-overhead\") does, or use \
+        "Launch the kernels as a graph, as `torch.compile(mode=\"reduce-overhead\")` does, or use \
          larger batches."
     } else {
         "Launch the kernels as a HIP graph, fuse them, or use larger batches."

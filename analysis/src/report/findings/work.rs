@@ -48,7 +48,14 @@ fn describe(summary: &Summary, fix: &Fix) -> Option<Finding> {
         }
         None => ("and its roof is unknown".into(), "In half the time"),
     };
-    let (headroom, whole) = (time(fix.headroom_ns? as f64), subject(fix));
+    let headroom = time(fix.headroom_ns? as f64);
+    let is_beside_steps = fix.phase.is_none() && summary.fixes.iter().any(|it| it.phase.is_some());
+    let whole = match is_beside_steps {
+        true => "outside the steps".into(),
+        false => format!("of {}", subject(fix)),
+    };
+    let gains_something = fix.gain_ns > Some(fix.step_ns / 10);
+    let remedy = remedy(summary, (by, name), roof, kernel_ns);
     let outcome = match (fix.hidden_by, fix.gain_ns) {
         (Some(hidden), Some(gain_ns)) => {
             let gain = match gain_ns > fix.headroom_ns? / 20 {
@@ -63,15 +70,17 @@ fn describe(summary: &Summary, fix: &Fix) -> Option<Finding> {
     Some(Finding {
         kind: by.name(),
         text: format!(
-            "The {} {} takes {} of {whole}, {standing}. {change}, {outcome}.",
+            "The {} {} takes {} {whole}, {standing}. {change}, {outcome}.",
             by.name(),
             quoted(by, name),
             time(duration_ns as f64),
         ),
         next_step: match fix.hidden_by {
-            Some(Hidden::Host) => "Leave it until the host keeps up.".into(),
-            Some(Hidden::OtherWork) => "Speed up the work that runs beside it first.".into(),
-            None => remedy(summary, (by, name), roof, kernel_ns),
+            Some(Hidden::Host) if !gains_something => "Leave it until the host keeps up.".into(),
+            Some(Hidden::OtherWork) if !gains_something => {
+                "Speed it up only together with the work that runs beside it.".into()
+            }
+            _ => remedy,
         },
         at_stake_ns: fix.at_stake_ns(),
     })

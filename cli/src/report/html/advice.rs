@@ -57,5 +57,5 @@ pub fn write_fixes(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         ..Table::default()
     };
     write_aside(timeline::ABOUT_FIXES, out)?;
-    table.write(&timeline::fixes_grid(summary, &fixes), out)
+    table.write(&timeline::fixes_grid(&fixes), out)
 }

@@ -137,8 +137,8 @@ pub fn record(mut command: Command, recording: &Recording, out: &mut dyn Write) 
             return EXIT_STATUS.into();
         }
     };
-    let ending = match child::run(&mut command) {
-        Ok(ending) => ending,
+    let (ending, held_signals) = match child::run(&mut command) {
+        Ok(ended) => ended,
         Err(error) => {
             say(&format!(
                 "error: cannot run {}: {error}",
@@ -159,7 +159,9 @@ pub fn record(mut command: Command, recording: &Recording, out: &mut dyn Write) 
         Status::Trace(path) => Some(path.as_path()),
         _ => None,
     });
+    sampler.as_ref().inspect(|it| it.warn_of_crash(ending));
     let has_stacks = sampler.is_none_or(|sampler| sampler.add_to(traces));
+    drop(held_signals);
     let is_recorded = print_outcome(&statuses, &settings, command.get_program(), out) && has_stacks;
     if settings.ops.contains(Hook::Torch) {
         torch::warn_unless_enabled(&statuses);

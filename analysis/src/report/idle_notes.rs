@@ -42,9 +42,9 @@ fn low_clock(each: &GpuSummary) -> Option<String> {
     let celsius = (each.sensors.highest_celsius).map(|it| format!(", up to {it:.0} °C"));
     (mean_mhz < LOW_CLOCK_SHARE * peak_mhz).then(|| {
         format!(
-            "while busy, GPU {} ran at {mean_mhz:.0} MHz{}{}. That is {} of the {peak_mhz:.0} MHz \
-             that its peak compute roofs assume, so no kernel could reach them. Check its power \
-             limit, cooling and performance level with `amd-smi metric`",
+            "while busy, GPU {} ran at a mean of {mean_mhz:.0} MHz{}{}. That is {} of the \
+             {peak_mhz:.0} MHz that its peak compute roofs assume, so part of the headroom is the \
+             clock's. Check its power limit, cooling and performance level with `amd-smi metric`",
             each.gpu.ordinal,
             watts.unwrap_or_default(),
             celsius.unwrap_or_default(),

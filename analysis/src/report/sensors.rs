@@ -29,7 +29,8 @@ impl Sensors {
         };
         let celsius = values(|it| Some(f64::from(it.temperature_millicelsius?) / 1e3));
         Self {
-            mean_clock_mhz: values(|it| Some(it.clock_mhz?.into())).and_then(mean),
+            mean_clock_mhz: values(|it| Some(it.clock_mhz.filter(|&mhz| mhz > 0)?.into()))
+                .and_then(mean),
             mean_watts: values(|it| Some(f64::from(it.power_milliwatts?) / 1e3)).and_then(mean),
             highest_celsius: celsius.and_then(|all| all.into_iter().reduce(f64::max)),
         }

@@ -140,16 +140,23 @@ impl Definitions {
             FrameKind::Native => 1,
             FrameKind::Python => 2,
         };
+        // The C++ library's templates are compiled into the program.
+        let is_template = ["std::", "__gnu_cxx::"]
+            .iter()
+            .any(|it| frame.function.starts_with(it));
+        let kind = if is_template {
+            FrameKind::System
+        } else {
+            frame.kind()
+        };
         let caller = frame.caller.map(|caller| self.frames[caller as usize]);
         let naming = match caller {
-            Some(caller) if rank(caller.1) > rank(frame.kind()) => caller,
-            _ if !frame.function.is_empty() => {
-                (Some(self.functions.number(&frame.function)), frame.kind())
-            }
+            Some(caller) if rank(caller.1) > rank(kind) => caller,
+            _ if !frame.function.is_empty() => (Some(self.functions.number(&frame.function)), kind),
             _ => {
                 let file = frame.file.rsplit('/').next().filter(|it| !it.is_empty());
                 let name = file.map(|file| self.functions.number(&format!("(in {file})")));
-                (name, frame.kind())
+                (name, kind)
             }
         };
         self.frames.push(naming);

@@ -133,8 +133,9 @@ pub fn step_words(phase: &Phase) -> String {
 /// With the name and the nanoseconds of each line. The last is the idle time.
 pub fn typical_step_grid(phase: &Phase) -> (Grid, Vec<(String, u64)>) {
     let (shown, hidden) = phase.parts.split_at(phase.parts.len().min(MAX_PARTS));
-    let line = |part: &Part| (part_name(part), Some(part.count), part.duration_ns);
-    let mut lines = Vec::from_iter(shown.iter().map(line));
+    let names = numbered(shown.iter().map(part_name));
+    let line = |(name, part): (String, &Part)| (name, Some(part.count), part.duration_ns);
+    let mut lines = Vec::from_iter(names.into_iter().zip(shown).map(line));
     if !hidden.is_empty() {
         let sum = |of: fn(&Part) -> u64| hidden.iter().map(of).fold(0, u64::saturating_add);
         let name = format!("({} more)", count(hidden.len() as u64));
@@ -155,6 +156,20 @@ pub fn typical_step_grid(phase: &Phase) -> (Grid, Vec<(String, u64)>) {
         .map(|it| share(it.2, phase.typical.duration_ns));
     grid.column("Share", Right, shares);
     (grid, lines.into_iter().map(|it| (it.0, it.2)).collect())
+}
+
+/// Different kernels may shorten alike.
+fn numbered(names: impl Iterator<Item = String>) -> Vec<String> {
+    let mut counts = foldhash::HashMap::<String, usize>::default();
+    let label = |name: String| {
+        let count = counts.entry(name.clone()).or_default();
+        *count += 1;
+        match *count {
+            1 => name,
+            number => format!("{name} #{number}"),
+        }
+    };
+    names.map(label).collect()
 }
 
 pub fn part_name(part: &Part) -> String {
@@ -261,10 +276,10 @@ pub fn fixes_grid(fixes: &[&Fix]) -> Grid {
     } else {
         "Run"
     };
+    column("Time to win", Right, &|fix| duration(fix.total_gain_ns()?));
     column(whole, Right, &|fix| duration(fix.step_ns));
     column("Then", Right, &|fix| duration(fix.new_step_ns()?));
     column("Gain", Right, &|fix| share(fix.gain_ns?, fix.step_ns));
-    column("Time to win", Right, &|fix| duration(fix.total_gain_ns()?));
     column("", Left, &|fix| Some(remark_on(fix).unwrap_or_default()));
     grid
 }

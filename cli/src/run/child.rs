@@ -20,8 +20,21 @@ const FORWARDED: [c_int; 7] = [
     libc::SIGALRM,
 ];
 
+/// While it lives, the signals that were meant for the program cannot end the launcher.
+pub struct HeldSignals {
+    original_mask: sigset_t,
+}
+
+impl Drop for HeldSignals {
+    fn drop(&mut self) {
+        // What ended the program must not end its report.
+        while take_signal(&set_of(FORWARDED), Duration::ZERO) {}
+        change_mask(libc::SIG_SETMASK, &self.original_mask);
+    }
+}
+
 /// Waits for the program, and passes on the signals that it would not get otherwise.
-pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+pub fn run(command: &mut Command) -> io::Result<(ExitStatus, HeldSignals)> {
     let awaited = set_of(FORWARDED.into_iter().chain([libc::SIGCHLD]));
     let original_mask = change_mask(libc::SIG_BLOCK, &awaited);
     // SAFETY: the closure makes only calls that are safe between `fork` and `exec`.
@@ -36,18 +49,14 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
             Ok(())
         });
     }
-    let ending = command.spawn().and_then(|mut child| {
-        loop {
-            if let Some(ending) = child.try_wait()? {
-                return Ok(ending);
-            }
-            forward_next_signal(&awaited, child.id() as i32);
+    let held = HeldSignals { original_mask };
+    let mut child = command.spawn()?;
+    loop {
+        if let Some(ending) = child.try_wait()? {
+            return Ok((ending, held));
         }
-    });
-    // What ended the program must not end its report.
-    while take_signal(&set_of(FORWARDED), Duration::ZERO) {}
-    change_mask(libc::SIG_SETMASK, &original_mask);
-    ending
+        forward_next_signal(&awaited, child.id() as i32);
+    }
 }
 
 fn forward_next_signal(awaited: &sigset_t, child: i32) {

@@ -15,8 +15,9 @@ mod rings;
 mod spool;
 
 use std::io::{self, PipeWriter};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -43,6 +44,7 @@ pub struct Sampler {
     /// It returns what to say of the samples that the kernel dropped.
     draining: JoinHandle<Vec<String>>,
     unwinding: JoinHandle<Sampled>,
+    has_switched_python: bool,
 }
 
 /// Whether this process would be allowed to sample.
@@ -86,11 +88,24 @@ impl Sampler {
                 stop,
                 draining,
                 unwinding,
+                has_switched_python: removes_maps,
             })
         };
         let sampler = spawn_both().context("cannot start the sampler's threads")?;
         command.envs(python_switch);
         Ok(sampler)
+    }
+
+    /// Naming Python's functions is the one thing that sampling changes in a program.
+    pub fn warn_of_crash(&self, ending: ExitStatus) {
+        let signal = (ending.signal()).or(ending.code().map(|code| code - 128));
+        if self.has_switched_python && signal == Some(libc::SIGSEGV) {
+            say(
+                "warning: under --cpu, each Python call uses the C stack, which deep recursion in a \
+                 small thread can overflow\n  fix: if this is Python and it crashes only with --cpu, \
+                 set PYTHONPERFSUPPORT=0",
+            );
+        }
     }
 
     /// Ends the sampling. False if a trace could not take its samples, and so stays as it was.

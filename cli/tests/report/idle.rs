@@ -146,9 +146,10 @@ fn a_sample_is_named_by_its_python_function_or_else_by_the_programs_own() {
     let frames = [
         ("main", None, FrameKind::Native),
         ("parse", Some(0), FrameKind::Native),
-        ("memcpy", Some(1), FrameKind::System),
+        ("std::sort", Some(1), FrameKind::Native),
         ("detokenize", Some(0), FrameKind::Python),
         ("helper", Some(3), FrameKind::Native),
+        ("memcpy", Some(2), FrameKind::System),
     ];
     for (function, caller, kind) in frames {
         machine.recording.add(Event::Frame(&Frame {
@@ -168,7 +169,7 @@ fn a_sample_is_named_by_its_python_function_or_else_by_the_programs_own() {
         machine.spin(1_000_000).recording.add(Event::Stack(&sample));
     };
     machine.launch("k", 1_000).sync().range("host", |it| {
-        [2, 2, 2, 4].into_iter().for_each(|frame| run_in(it, frame));
+        [1, 2, 5, 4].into_iter().for_each(|frame| run_in(it, frame));
         it.spin(4_000_000)
     });
     let report = machine.launch("k", 1_000).report();
@@ -179,6 +180,10 @@ fn a_sample_is_named_by_its_python_function_or_else_by_the_programs_own() {
     ];
     assert_eq!(causes(&report)[..3], expected);
     assert_eq!(named(&report["idle"]["causes"], "parse")["op"], "host");
+    assert_says(
+        &report["findings"][0]["text"],
+        &["`parse` (3.00 ms), `detokenize`"],
+    );
 }
 
 #[test]
@@ -209,7 +214,7 @@ fn the_rank_with_the_shortest_collectives_is_the_one_that_is_awaited() {
 
 #[test]
 fn power_gives_joules_a_step_and_a_low_clock_gets_a_note() {
-    for (clock_mhz, is_noted) in [(1200, true), (2050, false)] {
+    for (clock_mhz, is_noted) in [(1200, true), (2050, false), (0, false)] {
         let mut machine = Machine::new();
         machine.repeat(8, |it, _| {
             let reading = Sensors {

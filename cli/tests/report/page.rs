@@ -283,13 +283,13 @@ fn shows_shapes_matches_and_why_there_is_no_plot(page: &mut Browser) {
         page,
         ".unplotted",
         &[
-            "No plot: costs belong to ops: see the Ops tab",
+            "There is no plot. Costs belong to ops: see the Ops tab",
             "--counters",
         ],
     );
     assert_eq!(
         page.eval("column('Grid / workgroup')[1]"),
-        "4096x2 / 256 +1"
+        "4096x2 / 256 and 1 more"
     );
     page.eval("rowNamed('blocks').querySelector('summary').click()");
     assert_says(

@@ -114,7 +114,7 @@ fn explains_in_order(page: &mut Browser) {
     assert_says(page, "#steps .aside", &sentences);
 
     let host_fix =
-        format!("no host time in {HOST_OP} decode | 8.00 ms | 6.00 ms | 25.0% | 24.0 ms");
+        format!("no host time in {HOST_OP} decode | 24.0 ms | 8.00 ms | 6.00 ms | 25.0%");
     let fixes = page.eval("lines('#fixes')");
     assert!(
         fixes.as_array().unwrap().contains(&json!(host_fix)),

@@ -190,6 +190,11 @@ fn a_worker_that_outlives_the_command_goes_on_recording() {
     let trace = || Trace::read(&sandbox.trace_file());
     eventually("a dispatch", || trace().dispatches.pop());
     running.send_line();
+    // These come while the launcher waits for the worker, and must not cost the stacks.
+    for _ in 0..5 {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        running.signal(Signal::INT);
+    }
     assert!(
         running
             .await_message_or_end("outlives the command")
@@ -235,4 +240,15 @@ fn a_request_for_stacks_that_cannot_be_met_is_never_ignored() {
     alone
         .expect_success()
         .expect_message("only `rooftrace run --cpu`");
+}
+
+#[test]
+fn a_crash_names_the_one_change_that_sampling_makes() {
+    let sandbox = Sandbox::new();
+    if sampled(&sandbox, "").is_none() {
+        return;
+    }
+    let mut command = sandbox.rooftrace(&["run", "--cpu", "--", "sh", "-c", "kill -SEGV $$"]);
+    let outcome = command.outcome().expect_signal(Signal::SEGV);
+    outcome.expect_message("set PYTHONPERFSUPPORT=0");
 }

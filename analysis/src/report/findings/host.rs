@@ -17,12 +17,21 @@ const LIMIT_SHARE: f64 = 0.4;
 /// One cause is named if removing it gains this much of what a perfect host would.
 const MAIN_CAUSE_SHARE: f64 = 0.5;
 const SHORT_GAP_NS: u64 = 100_000;
+/// A graph of fewer launches saves little.
+const LAUNCHES_FOR_A_GRAPH: u64 = 8;
 
 /// `52 gaps with a median of 41.0 µs`
 fn describe(gaps: Gaps) -> Option<String> {
     let median = time(gaps.median_ns? as f64);
     Some(match gaps.count {
         1 => format!("one gap of {median}"),
+        count if gaps.longest_ns? > gaps.total_ns / 2 => {
+            format!(
+                "{}, the longest {}",
+                count_of(count, "gap"),
+                time(gaps.longest_ns? as f64)
+            )
+        }
         count => format!("{} with a median of {median}", count_of(count, "gap")),
     })
 }
@@ -56,10 +65,14 @@ pub fn waits_for_host(summary: &Summary) -> Option<Finding> {
                 time(*cause_ns as f64),
                 outcome(fix)?,
             );
+            if !matches!(cause, Cause::Function { .. }) {
+                text += &sampled_functions(summary, Some(cause));
+            }
             remedy(summary, cause)
         }
         None => {
             text += &format!(" With a host that keeps up, {}.", outcome(host)?);
+            text += &sampled_functions(summary, None);
             general_remedy(summary, phase, gaps)
         }
     };
@@ -91,6 +104,23 @@ fn are_many_and_short(gaps: Gaps) -> bool {
     gaps.median_ns < Some(SHORT_GAP_NS) && gaps.longest_ns < Some(gaps.total_ns / 3)
 }
 
+/// A sentence with the functions that idle the GPU most: within this cause, or in all.
+fn sampled_functions(summary: &Summary, within: Option<&Cause>) -> String {
+    const SHOWN: usize = 3;
+    let functions = summary.idle.causes.iter().filter_map(|(cause, ns)| {
+        let Cause::Function { name, op } = cause else {
+            return None;
+        };
+        let around = op.clone().map_or(Cause::OutsideOps, Cause::Op);
+        (within.is_none_or(|within| *within == around))
+            .then(|| format!("{} ({})", quoted(By::Op, name), time(*ns as f64)))
+    });
+    match Vec::from_iter(functions.take(SHOWN)).join(", ").as_str() {
+        "" => String::new(),
+        functions => format!(" By its samples, it runs {functions}."),
+    }
+}
+
 fn place(cause: &Cause) -> String {
     let name = quoted(By::Op, cause.name());
     match cause {
@@ -107,7 +137,7 @@ fn remedy(summary: &Summary, cause: &Cause) -> String {
     let is_own = (summary.processes.iter()).all(|each| each.process.backend_name().is_some());
     let look_closer = match cause {
         Cause::Op(_) | Cause::OutsideOps if summary.has_stack_samples => {
-            " Its samples are few or spread out, so it may have been asleep; Perfetto shows them."
+            " In time without samples, it slept or waited for a CPU."
         }
         Cause::Op(_) | Cause::OutsideOps if is_own => {
             " `rooftrace run --cpu` names the functions that it runs."
@@ -131,11 +161,12 @@ fn remedy(summary: &Summary, cause: &Cause) -> String {
 
 fn general_remedy(summary: &Summary, phase: Option<&Phase>, gaps: Gaps) -> String {
     let is_one_gap = gaps.longest_ns > Some(gaps.total_ns / 2);
+    let has_many_launches = phase.is_none_or(|it| it.typical.dispatches >= LAUNCHES_FOR_A_GRAPH);
     let remedy = if is_one_gap && phase.is_none_or(|phase| phase.count == 1) {
         "One gap is most of it: look at it in Perfetto, or leave start-up out with --from."
-    } else if is_one_gap {
-        "Prepare the next step while the GPU runs this one, or shorten the causes that the idle \
-         time lists."
+    } else if is_one_gap || !has_many_launches {
+        "Prepare the next step while the GPU runs this one, or shorten the causes of idle \
+         time that `rooftrace report` lists."
     } else if phase.is_some_and(|it| it.typical.graph_dispatches > it.typical.dispatches / 2) {
         "Graphs are in use already, so prepare the next step while the GPU runs this one, or use \
          larger batches."

@@ -99,10 +99,14 @@ fn write_list(
         writeln!(out, "<p {attributes}>{totals}{}</p>", ranking(scope))?;
     }
     if sizes[0].is_empty() {
-        let reason = why_no_plot(summary, by);
+        let mut reason = why_no_plot(summary, by);
+        reason
+            .get_mut(..1)
+            .into_iter()
+            .for_each(str::make_ascii_uppercase);
         writeln!(
             out,
-            "<p class=\"aside unplotted\">No plot: {}.</p>",
+            "<p class=\"aside unplotted\">There is no plot. {}.</p>",
             Prose(&reason)
         )?;
     } else {

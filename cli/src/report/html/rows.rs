@@ -45,7 +45,7 @@ fn launch_shape(row: &Row) -> Option<String> {
     let longest = describe_launch(shapes.first()?.0);
     Some(match shapes.len() - 1 {
         0 => longest,
-        others => format!("{longest} +{}", count(others as u64)),
+        others => format!("{longest} and {} more", count(others as u64)),
     })
 }
 

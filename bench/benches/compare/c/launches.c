@@ -30,7 +30,7 @@ static double peak_mib(void) {
 int main(int argument_count, char** arguments) {
     long batches = atol(arguments[1]) / BATCH;
     double batch_ns = 1e9 * BATCH / atof(arguments[2]);
-    int has_ops = atoi(arguments[3]) && rooftrace_op_end;
+    int has_ops = atoi(arguments[3]) && rooftrace_op_end_nonzero;
     static char names[KERNELS][16];
     static struct rocsim_kernel kernels[KERNELS];
     static double samples[SAMPLES];

@@ -4,6 +4,7 @@ use std::io::{self, BufReader, Read, Write};
 
 use zlib_rs::{Deflate, DeflateFlush, Inflate, InflateFlush, Status};
 
+use crate::ahead::Ahead;
 use crate::error::{Damage, ReadError};
 use crate::perfetto::{TRACE_PACKET, packet};
 use crate::version::FORMAT_VERSION;
@@ -14,6 +15,9 @@ const SIGNATURE: &[u8] = b"\x0a\x0d\xa2\x7a\x0arooftrace";
 
 /// The most that a chunk holds, compressed or not.
 const MAX_CHUNK_BYTES: usize = 8 << 20;
+
+/// Only a chunk that lies wholly in the buffer can be decompressed ahead.
+const AHEAD_BUFFER_BYTES: usize = 1 << 20;
 
 const ZLIB_LEVEL: i32 = 2;
 const ZLIB_WINDOW_BITS: u8 = 15;
@@ -75,9 +79,20 @@ impl<W: Write> ChunkWriter<W> {
     }
 }
 
+/// Returns the length of the packets.
+fn unpack(inflate: &mut Inflate, compressed: &[u8], packets: &mut [u8]) -> Result<usize, Damage> {
+    inflate.reset(true);
+    match inflate.decompress(compressed, packets, InflateFlush::Finish) {
+        Ok(Status::StreamEnd) => Ok(inflate.total_out() as usize),
+        Ok(_) => Err(Damage("it does not decompress within the limit of 8 MiB")),
+        Err(_) => Err(Damage("it does not decompress, or fails its checksum")),
+    }
+}
+
 pub(crate) struct ChunkReader<R> {
     source: BufReader<R>,
     inflate: Inflate,
+    ahead: Option<Ahead>,
     frame: Vec<u8>,
     packets: Vec<u8>,
     packets_len: usize,
@@ -88,8 +103,22 @@ pub(crate) struct ChunkReader<R> {
 
 impl<R: Read> ChunkReader<R> {
     pub fn new(source: R) -> Self {
+        Self::of(BufReader::new(source), None)
+    }
+
+    pub fn with_second_thread(source: R) -> Self {
+        let mut inflate = Inflate::new(true, ZLIB_WINDOW_BITS);
+        let unpack = move |compressed: &[u8], packets: &mut [u8]| {
+            unpack(&mut inflate, compressed, packets).ok()
+        };
+        let ahead = Ahead::start(MAX_CHUNK_BYTES, Box::new(unpack));
+        Self::of(BufReader::with_capacity(AHEAD_BUFFER_BYTES, source), ahead)
+    }
+
+    fn of(source: BufReader<R>, ahead: Option<Ahead>) -> Self {
         Self {
-            source: BufReader::new(source),
+            source,
+            ahead,
             inflate: Inflate::new(true, ZLIB_WINDOW_BITS),
             frame: Vec::new(),
             // Only the pages that are used take memory.
@@ -157,18 +186,18 @@ impl<R: Read> ChunkReader<R> {
             }
             _ => return Err(self.locate(Damage("its two lengths disagree"))),
         };
-        self.inflate.reset(true);
-        match self
-            .inflate
-            .decompress(compressed, &mut self.packets, InflateFlush::Finish)
+        let unpacked = (self.ahead.as_mut()).and_then(|it| it.take(compressed, &mut self.packets));
+        self.packets_len = unpacked
+            .map_or_else(
+                || unpack(&mut self.inflate, compressed, &mut self.packets),
+                Ok,
+            )
+            .map_err(|damage| self.locate(damage))?;
+        if let Some(ahead) = &mut self.ahead
+            && let Ok(Some(frame)) = Fields(self.source.buffer()).bytes_if(TRACE_PACKET)
+            && let Ok(Some(compressed)) = Fields(frame).bytes_if(packet::COMPRESSED_PACKETS)
         {
-            Ok(Status::StreamEnd) => self.packets_len = self.inflate.total_out() as usize,
-            Ok(_) => {
-                return Err(self.locate(Damage("it does not decompress within the limit of 8 MiB")));
-            }
-            Err(_) => {
-                return Err(self.locate(Damage("it does not decompress, or fails its checksum")));
-            }
+            ahead.begin(compressed);
         }
         Ok(true)
     }

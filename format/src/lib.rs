@@ -15,6 +15,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod ahead;
 mod callstacks;
 mod chunk;
 mod collective;

@@ -18,8 +18,17 @@ pub struct Reader<R> {
 
 impl<R: Read> Reader<R> {
     pub fn new(source: R) -> Self {
+        Self::of(ChunkReader::new(source))
+    }
+
+    /// Gives the same events sooner, as another thread decompresses the next chunk meanwhile.
+    pub fn with_second_thread(source: R) -> Self {
+        Self::of(ChunkReader::with_second_thread(source))
+    }
+
+    fn of(chunks: ChunkReader<R>) -> Self {
         Self {
-            chunks: ChunkReader::new(source),
+            chunks,
             position: 0,
             decoder: Decoder::default(),
         }

@@ -277,7 +277,14 @@ fn write(processes: &[Vec<Step>], name: &str) -> Written {
 
 /// The events, then whether the file was cut, or the error that stopped the reading.
 fn read(bytes: &[u8]) -> (Vec<String>, Result<bool, ReadError>) {
-    let mut reader = Reader::new(bytes);
+    let alone = read_with(Reader::new(bytes));
+    let helped = read_with(Reader::with_second_thread(bytes));
+    assert_eq!(alone.0, helped.0);
+    assert_eq!(format!("{:?}", alone.1), format!("{:?}", helped.1));
+    alone
+}
+
+fn read_with(mut reader: Reader<&[u8]>) -> (Vec<String>, Result<bool, ReadError>) {
     let mut events = Vec::new();
     loop {
         match reader.next_event() {

@@ -388,7 +388,8 @@ fn read_trace(
         selection = Selection::of_window(window, trace).with_context(failure)?;
         file.rewind().with_context(failure)?;
     }
-    let mut reader = Reader::new(open::unpacked(progress.wrap(file)).with_context(failure)?);
+    let mut reader =
+        Reader::with_second_thread(open::unpacked(progress.wrap(file)).with_context(failure)?);
     let (mut repeated, mut empty) = (false, true);
     while let Some(event) = reader.next_event().with_context(failure)? {
         if let Event::Process(process) = event {

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 /// Fills its second argument from its first, and returns the length.
-pub type Unpack = Box<dyn FnMut(&[u8], &mut [u8]) -> Option<usize> + Send>;
+pub type Unpack = Box<dyn FnMut(&[u8], &mut Vec<u8>) -> Option<usize> + Send>;
 
 #[derive(Default)]
 struct Job {
@@ -23,7 +23,7 @@ pub struct Ahead {
 
 impl Ahead {
     /// `None` if no thread can be started.
-    pub fn start(max_packet_bytes: usize, mut unpack: Unpack) -> Option<Self> {
+    pub fn start(mut unpack: Unpack) -> Option<Self> {
         let ((jobs, waiting), (finished, done)) = (sync_channel::<Job>(1), sync_channel(1));
         let work = move || {
             for mut job in waiting {
@@ -32,10 +32,7 @@ impl Ahead {
             }
         };
         std::thread::Builder::new().spawn(work).ok()?;
-        let idle = Some(Job {
-            packets: vec![0; max_packet_bytes],
-            ..Job::default()
-        });
+        let idle = Some(Job::default());
         Some(Self { jobs, done, idle })
     }
 

@@ -15,6 +15,8 @@ const SIGNATURE: &[u8] = b"\x0a\x0d\xa2\x7a\x0arooftrace";
 
 /// The most that a chunk holds, compressed or not.
 const MAX_CHUNK_BYTES: usize = 8 << 20;
+/// The writer closes a chunk well before this, unless one event is huge.
+const USUAL_CHUNK_BYTES: usize = 512 << 10;
 
 /// Only a chunk that lies wholly in the buffer can be decompressed ahead.
 const AHEAD_BUFFER_BYTES: usize = 1 << 20;
@@ -79,14 +81,24 @@ impl<W: Write> ChunkWriter<W> {
     }
 }
 
-/// Returns the length of the packets.
-fn unpack(inflate: &mut Inflate, compressed: &[u8], packets: &mut [u8]) -> Result<usize, Damage> {
-    inflate.reset(true);
-    match inflate.decompress(compressed, packets, InflateFlush::Finish) {
-        Ok(Status::StreamEnd) => Ok(inflate.total_out() as usize),
-        Ok(_) => Err(Damage("it does not decompress within the limit of 8 MiB")),
-        Err(_) => Err(Damage("it does not decompress, or fails its checksum")),
+/// Returns the length of the packets. Their buffer grows to the limit only if a chunk needs it.
+fn unpack(
+    inflate: &mut Inflate,
+    compressed: &[u8],
+    packets: &mut Vec<u8>,
+) -> Result<usize, Damage> {
+    for room_bytes in [USUAL_CHUNK_BYTES, MAX_CHUNK_BYTES] {
+        if packets.len() < room_bytes {
+            *packets = vec![0; room_bytes];
+        }
+        inflate.reset(true);
+        match inflate.decompress(compressed, packets, InflateFlush::Finish) {
+            Ok(Status::StreamEnd) => return Ok(inflate.total_out() as usize),
+            Ok(_) => {}
+            Err(_) => return Err(Damage("it does not decompress, or fails its checksum")),
+        }
     }
+    Err(Damage("it does not decompress within the limit of 8 MiB"))
 }
 
 pub(crate) struct ChunkReader<R> {
@@ -108,10 +120,10 @@ impl<R: Read> ChunkReader<R> {
 
     pub fn with_second_thread(source: R) -> Self {
         let mut inflate = Inflate::new(true, ZLIB_WINDOW_BITS);
-        let unpack = move |compressed: &[u8], packets: &mut [u8]| {
+        let unpack = move |compressed: &[u8], packets: &mut Vec<u8>| {
             unpack(&mut inflate, compressed, packets).ok()
         };
-        let ahead = Ahead::start(MAX_CHUNK_BYTES, Box::new(unpack));
+        let ahead = Ahead::start(Box::new(unpack));
         Self::of(BufReader::with_capacity(AHEAD_BUFFER_BYTES, source), ahead)
     }
 
@@ -121,8 +133,7 @@ impl<R: Read> ChunkReader<R> {
             ahead,
             inflate: Inflate::new(true, ZLIB_WINDOW_BITS),
             frame: Vec::new(),
-            // Only the pages that are used take memory.
-            packets: vec![0; MAX_CHUNK_BYTES],
+            packets: Vec::new(),
             packets_len: 0,
             chunk_offset: 0,
             next_offset: 0,
